@@ -1,0 +1,23 @@
+"""Quantum Fisher views for classical models, and paired tests of whether they help."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that a dry run never loads torch and a GPU box never needs RDKit.
+_HOMES = {
+    "Molecules": "samples",
+    "QviewError": "errors",
+    "TwoAtomTwoQubit": "quantum.two_atom",
+    "fisher": "quantum.engines",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qview' has no attribute {name!r}")
+    return getattr(import_module(f"qview.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

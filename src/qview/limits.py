@@ -1,0 +1,6 @@
+"""Sizes past which input is refused before any memory is taken."""
+
+STATE_VECTOR_QUBITS = 20
+QUBITS = 256
+PARAMETERS = 4096
+ATOMS = 500

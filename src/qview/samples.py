@@ -1,0 +1,64 @@
+"""Collections of samples: columns of equal length that take slices like a list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+Columns = dict[str, np.ndarray]
+BOND_TYPES = ("single", "double", "triple", "aromatic")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Samples:
+    """Every field has one row per sample. Rows of varying length are padded with zeros."""
+
+    ids: np.ndarray
+    labels: np.ndarray | None = None
+    weights: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: Any) -> Self:
+        if isinstance(rows, int | np.integer):
+            rows = [rows]
+        return type(self)(**{name: column[rows] for name, column in self.columns().items()})
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self):,} samples>"
+
+    def columns(self) -> Columns:
+        named = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: column for name, column in named.items() if column is not None}
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        columns = [part.columns() for part in parts]
+        return cls(**{name: join_padded([part[name] for part in columns]) for name in columns[0]})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Molecules(Samples):
+    numbers: np.ndarray
+    """(molecules, atoms) atomic numbers."""
+    positions: np.ndarray
+    """(molecules, atoms, 3) in ångström."""
+    radii: np.ndarray
+    """(molecules, atoms) covalent radii in picometres."""
+    bonds: np.ndarray
+    """(molecules, bonds, 3): two atoms, and the type as 1 + its place in BOND_TYPES."""
+
+
+def pad_to(column: np.ndarray, row_shape: tuple[int, ...]) -> np.ndarray:
+    if column.shape[1:] == row_shape:
+        return column
+    padded = np.zeros((len(column), *row_shape), column.dtype)
+    padded[tuple(slice(size) for size in column.shape)] = column
+    return padded
+
+
+def join_padded(columns: Sequence[np.ndarray]) -> np.ndarray:
+    row_shape = tuple(map(max, zip(*(column.shape[1:] for column in columns), strict=True)))
+    return np.concatenate([pad_to(column, row_shape) for column in columns])
