@@ -1,0 +1,1 @@
+"""Circuits as data, their encodings, and the engines that turn them into Fisher matrices."""

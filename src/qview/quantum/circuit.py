@@ -1,0 +1,110 @@
+"""What all circuits share."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from qview import limits
+from qview.errors import QviewError
+from qview.quantum import statevector
+from qview.quantum.program import Program, Rotation
+from qview.samples import Samples
+
+Encoding = dict[str, Tensor]
+S = TypeVar("S", bound=Samples)
+
+
+class Circuit(nn.Module, ABC, Generic[S]):
+    """A trainable circuit. Its Fisher matrix is taken over `theta`, in the order of `theta.flatten()`."""
+
+    accepts: type[S]
+    scores: str
+    """The kind of problem that the published score serves."""
+
+    def __init__(self, n_qubits: int, layers: int, generator: torch.Generator) -> None:
+        super().__init__()
+        if not 2 <= n_qubits <= limits.QUBITS:
+            raise QviewError(f"n_qubits is {n_qubits}; it must lie between 2 and {limits.QUBITS}.")
+        most = limits.PARAMETERS // (3 * n_qubits)
+        if not 1 <= layers <= most:
+            raise QviewError(f"layers is {layers}; with {n_qubits} qubits it must lie between 1 and {most}.")
+        self.n_qubits = n_qubits
+        self.layers = layers
+        self.theta = uniform((n_qubits, layers, 3), -math.pi / 6, math.pi / 6, generator)
+
+    @abstractmethod
+    def place(self, samples: S) -> np.ndarray:
+        """(samples, qubits): the atom or particle on each qubit, or -1."""
+
+    @abstractmethod
+    def encode(self, samples: S) -> Encoding:
+        """All that the circuit reads from the samples. No parameter enters here."""
+
+    @abstractmethod
+    def program(self, encoding: Encoding) -> Program:
+        """The gates for these samples, at the present parameters."""
+
+    @abstractmethod
+    def score(self, z: Tensor) -> Tensor:
+        """The circuit's published prediction, from (samples, qubits) <Z>."""
+
+    @abstractmethod
+    def input_blocks(self, encoding: Encoding) -> Tensor:
+        """(samples, qubits, qubits, features): the classical inputs, for the `inputs` control."""
+
+    @abstractmethod
+    def coverage(self, samples: S) -> dict[str, float]:
+        """The share of each kind of constituent that the circuit sees."""
+
+    @property
+    def n_rows(self) -> int:
+        return self.theta.numel()
+
+    def encoded(self, samples: S, dtype: torch.dtype | None = None) -> Encoding:
+        """`encode`, checked, on this circuit's device and with real numbers of one type."""
+        if not isinstance(samples, self.accepts):
+            kind = type(samples).__name__
+            raise QviewError(f"{type(self).__name__} takes {self.accepts.__name__}, not {kind}.")
+        return {
+            name: tensor.to(
+                self.theta.device, (dtype or self.theta.dtype) if tensor.is_floating_point() else None
+            )
+            for name, tensor in self.encode(samples).items()
+        }
+
+    def z_expectations(self, encoding: Encoding) -> Tensor:
+        return statevector.z_expectations(self.program(encoding), self.theta.dtype)
+
+    def forward(self, samples: S) -> Tensor:
+        return self.score(self.z_expectations(self.encoded(samples)))
+
+    def input_view(self, samples: S) -> Tensor:
+        """The classical inputs in the shape of the Fisher matrix; features repeat to fill a block."""
+        blocks = self.input_blocks(self.encoded(samples))
+        side = self.n_rows // self.n_qubits
+        blocks = blocks[..., torch.arange(side * side) % blocks.shape[-1]].unflatten(-1, (side, side))
+        return blocks.transpose(2, 3).reshape(len(samples), self.n_rows, self.n_rows)
+
+    def rotations(self, layer: int, axes: tuple[int, int, int], dtype: torch.dtype) -> list[Rotation]:
+        """One layer of `theta`."""
+        return [
+            Rotation(
+                axis,
+                self.theta[None, :, layer, place].to(dtype),
+                tuple(range(3 * layer + place, self.n_rows, 3 * self.layers)),
+            )
+            for place, axis in enumerate(axes)
+        ]
+
+
+def seeded(seed: int | None) -> torch.Generator:
+    """Without a seed, torch's global generator, as for any other module."""
+    return torch.default_generator if seed is None else torch.Generator().manual_seed(seed)
+
+
+def uniform(shape: tuple[int, ...], low: float, high: float, generator: torch.Generator) -> nn.Parameter:
+    return nn.Parameter(torch.empty(shape).uniform_(low, high, generator=generator))

@@ -1,0 +1,67 @@
+"""`qview.fisher`: choose an engine, and feed it batches on all of torch's threads."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from qview.errors import QviewError
+from qview.quantum import statevector
+from qview.quantum.circuit import Circuit
+from qview.quantum.program import Program
+from qview.samples import Samples
+
+PENNYLANE_DEVICES = ("default.qubit", "lightning.qubit", "lightning.gpu")
+BATCH = 512
+
+Engine = Callable[[Program, Tensor], None]
+
+
+def _engine(name: str) -> Engine:
+    if name in PENNYLANE_DEVICES:
+        from qview.quantum import pennylane_engine
+
+        return partial(pennylane_engine.fisher, device=name)
+    if name in ("native", "torch"):
+        return partial(statevector.fisher, portable=name == "torch")
+    raise QviewError(f"There is no engine {name!r}. Use native, torch, {', '.join(PENNYLANE_DEVICES)}.")
+
+
+def fisher(
+    circuit: Circuit, samples: Samples, *, engine: str = "native", dtype: torch.dtype | None = None
+) -> Tensor:
+    """Each sample's exact quantum Fisher information matrix over `circuit.theta`, as (N, P, P).
+
+    The result has the circuit's device and, unless `dtype` is given, its precision. On the CPU the
+    work is shared among `torch.get_num_threads()` threads.
+    """
+    run = _engine(engine)
+    dtype = dtype or circuit.theta.dtype
+    if dtype not in (torch.float32, torch.float64):
+        raise QviewError(f"Fisher matrices come in torch.float32 or torch.float64, not {dtype}.")
+    out = torch.empty(len(samples), circuit.n_rows, circuit.n_rows, dtype=dtype, device=circuit.theta.device)
+    threads = torch.get_num_threads() if out.is_cpu and engine not in PENNYLANE_DEVICES else 1
+    size = max(1, min(BATCH, -(-len(samples) // threads)))
+
+    @torch.no_grad()
+    def fill(start: int) -> None:
+        part = slice(start, start + size)
+        run(circuit.program(circuit.encoded(samples[part], dtype)), out[part])
+
+    _share(fill, range(0, len(samples), size), threads)
+    return out
+
+
+def _share(work: Callable[[int], None], starts: range, threads: int) -> None:
+    if threads == 1 or len(starts) < 2:
+        for start in starts:
+            work(start)
+        return
+    # Each worker takes whole batches; left alone, each would start a team of torch threads too.
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            list(pool.map(work, starts))
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,55 @@
+"""Run gate tables on the CPU's Numba kernels."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from qview.quantum import kernels
+from qview.quantum.simd import LANES
+from qview.quantum.table import GateTable
+
+
+def _scratch(like: Tensor, *shape: int) -> np.ndarray:
+    # torch aligns its memory to cache lines, and NumPy does not.
+    return like.new_zeros(shape).numpy()
+
+
+def _arrays(table: GateTable) -> tuple[np.ndarray, np.ndarray]:
+    return table.masks.numpy(), table.entries.detach().numpy()
+
+
+def _vector_size(table: GateTable) -> int:
+    return 2 * max(LANES, 1 << table.n_qubits)
+
+
+def covariances(table: GateTable, out: Tensor) -> None:
+    spread = _scratch(out, len(table.rows), kernels.GATE)
+    vectors = _scratch(out, 3 * (table.n_rows // 3 + 1), _vector_size(table))
+    kernels.covariances(*_arrays(table), np.array(table.rows), spread, vectors, out.numpy())
+
+
+class _States(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, entries: Tensor, table: GateTable) -> Tensor:
+        states = entries.new_empty(len(entries), _vector_size(table))
+        kernels.states(*_arrays(table), _scratch(entries, len(table.rows), kernels.GATE), states.numpy())
+        context.table = table
+        context.save_for_backward(states)
+        return states
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, pull: Tensor) -> tuple[Tensor, None]:
+        table = context.table
+        pairs = torch.stack([context.saved_tensors[0], pull], dim=1)
+        gradient = pull.new_empty(table.entries.shape)
+        spread = _scratch(pull, len(table.rows), kernels.GATE)
+        kernels.state_gradients(*_arrays(table), spread, pairs.numpy(), gradient.numpy())
+        return gradient, None
+
+
+def probabilities(table: GateTable) -> Tensor:
+    blocks = _States.apply(table.entries, table).unflatten(1, (-1, 2, LANES))
+    return blocks.square().sum(dim=2).flatten(1)[:, : 1 << table.n_qubits]

@@ -1,0 +1,112 @@
+"""Plan a program as a table of gates of one form, for any state-vector back end.
+
+Every gate sends amplitude i to  stay[p] * psi[i] + cross[p] * psi[i ^ flip],  where p is the parity
+of i & select and qubit q is bit q. An ordinary gate acts on the state and on every derivative vector
+made so far. A gate with a row makes that row's derivative vector, n.sigma |psi>, instead. The Fisher
+matrix is the covariance of these vectors at the end of the table.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from qview import limits
+from qview.errors import QviewError
+from qview.quantum.local import fuse, join_samples
+from qview.quantum.program import Cnot, Coupling, Program
+
+ORDINARY = -1
+Gates = tuple[Tensor, Tensor]
+
+
+@dataclass(frozen=True)
+class GateTable:
+    n_qubits: int
+    masks: Tensor
+    """(samples, gates, 2): select and flip. A flip of 0 is padding."""
+    entries: Tensor
+    """(samples, gates, 8): for parity 0 and then 1, stay and cross as real and imaginary parts."""
+    rows: list[int]
+    """For each gate, the derivative vector that it makes, or ORDINARY."""
+
+    @property
+    def n_rows(self) -> int:
+        return max(self.rows) + 1
+
+    def restricted(self, rows: list[int]) -> "GateTable":
+        """The table that makes only these derivative vectors, numbered in this order."""
+        renumbered = {row: place for place, row in enumerate(rows)} | {ORDINARY: ORDINARY}
+        kept = [gate for gate, row in enumerate(self.rows) if row in renumbered]
+        return replace(
+            self,
+            masks=self.masks[:, kept],
+            entries=self.entries[:, kept],
+            rows=[renumbered[self.rows[gate]] for gate in kept],
+        )
+
+
+def plan(program: Program, dtype: torch.dtype, derivatives: bool) -> GateTable:
+    """With derivatives, the table ends before the last rotations: they leave the covariance alone."""
+    if program.n_qubits > limits.STATE_VECTOR_QUBITS:
+        raise QviewError(
+            f"This circuit needs a state vector, which is limited to {limits.STATE_VECTOR_QUBITS} qubits, "
+            f"and it has {program.n_qubits}. Use fewer qubits, or a circuit with a closed form."
+        )
+    parts: list[Gates] = []
+    rows: list[int] = []
+
+    def add(gates: Gates, made: list[int] | None = None) -> None:
+        parts.append(gates)
+        rows.extend(made or [ORDINARY] * gates[0].shape[1])
+
+    stretches = program.stretches()
+    for stretch in stretches:
+        if isinstance(stretch, Coupling):
+            add(_couplings(stretch))
+        elif isinstance(stretch, Cnot):
+            add(_cnots(stretch))
+        else:
+            fused = fuse(stretch, derivatives)
+            # Derivatives go after the rotations, so that these act on fewer vectors.
+            directions = fused.directions
+            if not (derivatives and stretch is stretches[-1]):
+                add(_local_gates(fused.quaternions.to(dtype)))
+                directions = fused.directions_after()
+            add(_pauli_gates(fused.qubits, directions.to(dtype)), fused.rows)
+    device = next(step.angles.device for step in program.steps if not isinstance(step, Cnot))
+    masks = join_samples([masks.to(device) for masks, _ in parts], program.n_samples)
+    entries = join_samples([entries.to(device, dtype) for _, entries in parts], program.n_samples)
+    return GateTable(program.n_qubits, masks, entries, rows)
+
+
+def _single_qubit_masks(qubits: list[int]) -> Tensor:
+    return (1 << torch.tensor(qubits, dtype=torch.int64))[None, :, None].expand(1, -1, 2)
+
+
+def _local_gates(quaternions: Tensor) -> Gates:
+    w, x, y, z = quaternions.unbind(-1)
+    entries = torch.stack([w, -z, -y, -x, w, z, y, -x], dim=-1)
+    return _single_qubit_masks(list(range(quaternions.shape[1]))), entries
+
+
+def _pauli_gates(qubits: list[int], directions: Tensor) -> Gates:
+    x, y, z = directions.unbind(-1)
+    zero = torch.zeros_like(x)
+    return _single_qubit_masks(qubits), torch.stack([z, zero, x, -y, -z, zero, x, y], dim=-1)
+
+
+def _couplings(step: Coupling) -> Gates:
+    both = (1 << step.wires[..., 0]) ^ (1 << step.wires[..., 1])
+    xx, yy, zz = (step.angles / 2).unbind(-1)
+    entries = []
+    # |00>, |11> turn into each other by xx - yy; |01>, |10> by xx + yy, with the opposite phase.
+    for turn, phase in ((xx - yy, -zz), (xx + yy, zz)):
+        cos, sin, real, imaginary = turn.cos(), turn.sin(), phase.cos(), phase.sin()
+        entries += [cos * real, cos * imaginary, sin * imaginary, -sin * real]
+    return torch.stack([both, both], dim=-1), torch.stack(entries, dim=-1)
+
+
+def _cnots(step: Cnot) -> Gates:
+    masks = 1 << torch.tensor(step.pairs, dtype=torch.int64).view(1, -1, 2)
+    return masks, torch.tensor([1.0, 0, 0, 0, 0, 0, 1, 0]).expand(1, len(step.pairs), 8)
