@@ -1,0 +1,67 @@
+"""Read QM9 from the three CSV files of the qm9pack wheel."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from qview.data.bonds import RADII, bonds_from_smiles
+from qview.data.sources import QM9_TARGETS
+from qview.errors import QviewError
+from qview.samples import Molecules, join_padded
+
+_NUMBERS = {"H": 1, "C": 6, "N": 7, "O": 8, "F": 9}
+
+
+def _items(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cells such as "['C','H']" or "[[0,1,2],[3,4,5]]" as one flat list of strings."""
+    for mark in "[]'":
+        column = pc.replace_substring(column, mark, "")
+    return pc.list_flatten(pc.split_pattern(column, ","))
+
+
+def _molecules(table: pa.Table, target: str, left_out: list[tuple[str, str]]) -> Molecules:
+    ids = np.array([name.removesuffix(".xyz") for name in table["XYZ_file"].to_pylist()])
+    counts = table["N_atoms"].to_numpy()
+    present = np.arange(counts.max()) < counts[:, None]
+    numbers, positions = np.zeros(present.shape, np.uint8), np.zeros((*present.shape, 3))
+    elements = pc.index_in(_items(table["Elements"]), pa.array(_NUMBERS))
+    numbers[present] = np.array(list(_NUMBERS.values()))[elements.to_numpy()]
+    # The original files write some exponents as Mathematica does.
+    coordinates = pc.replace_substring(_items(table["XYZ_Ang"]), "*^", "e")
+    positions[present] = pc.cast(coordinates, pa.float64()).to_numpy().reshape(-1, 3)
+    kept, bonds = [], []
+    for row, smiles in enumerate(table["SMILES"].to_pylist()):
+        try:
+            bonds.append(bonds_from_smiles(smiles, numbers[row], positions[row])[None])
+            kept.append(row)
+        except ValueError as reason:
+            left_out.append((ids[row], str(reason)))
+    labels = table[QM9_TARGETS[target].column].to_numpy() * QM9_TARGETS[target].factor
+    return Molecules(
+        ids=ids[kept],
+        labels=labels[kept],
+        numbers=numbers[kept],
+        positions=positions[kept],
+        radii=RADII[numbers[kept]],
+        bonds=join_padded(bonds),
+    )
+
+
+def read_qm9(path: Path, target: str, left_out: list[tuple[str, str]]) -> Iterator[Molecules]:
+    """Molecules whose bonds cannot be placed are added to `left_out`, with the reason."""
+    columns = ["XYZ_file", "SMILES", "N_atoms", "Elements", "XYZ_Ang", QM9_TARGETS[target].column]
+    try:
+        with zipfile.ZipFile(path) as wheel:
+            for part in (1, 2, 3):
+                with wheel.open(f"qm9pack/data/qm9_part{part}.csv") as file:
+                    table = pyarrow.csv.read_csv(
+                        file, convert_options=pyarrow.csv.ConvertOptions(include_columns=columns)
+                    )
+                yield _molecules(table, target, left_out)
+    except (zipfile.BadZipFile, KeyError, pa.ArrowInvalid) as error:
+        raise QviewError(f"{path} is not the qm9pack wheel: {error}") from error

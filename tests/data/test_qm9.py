@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from rdkit import Chem
+
+import qview
+from qview.data.bonds import bonds_from_smiles
+from qview.data.qm9 import read_qm9
+from tests.support import chemistry
+from tests.support.chemistry import BENZENE, CUBANE, PYRIDINOL, disguised, one
+
+
+def as_set(bonds):
+    return {(frozenset((i, j)), kind) for i, j, kind in bonds.tolist()}
+
+
+@pytest.mark.parametrize(
+    "smiles",
+    [BENZENE, "C1=CC=CC=C1C", CUBANE, PYRIDINOL, "C1C2CC1C2", "C1=CC=CC=CC=C1", "[NH3+]CC#C", "[H]N=CO", "C"],
+)
+def test_bonds_land_on_the_right_atoms_in_any_order(smiles):
+    for seed in range(5):
+        molecule = disguised(one(smiles), seed)
+        assert as_set(bonds_from_smiles(smiles, molecule.numbers[0], molecule.positions[0])) == as_set(
+            molecule.bonds[0]
+        )
+
+
+def test_reading_converts_units_and_lists_what_it_leaves_out(tmp_path):
+    smiles = ["CCO", "CC=O", "COC", "C#N", "CCC", "NC=O"]
+    wheel = chemistry.write_qm9_like(tmp_path / "q.whl", smiles, claimed={"COC": "CCO", "CCC": "C(("})
+    left_out = []
+    found = qview.Molecules.join(list(read_qm9(wheel, "gap", left_out)))
+    assert dict(left_out) == {
+        "m002": "the bonds of its SMILES do not fit its coordinates",
+        "m004": "RDKit cannot read its SMILES",
+    }
+    gaps = {
+        f"m{index:03}": 27211.386 * chemistry.gap_in_hartree(Chem.MolFromSmiles(smiles[index]))
+        for index in (0, 1, 3, 5)
+    }
+    assert dict(zip(found.ids, found.labels, strict=True)) == pytest.approx(gaps)
+    assert np.sort(found[found.ids == "m003"].numbers[0])[-3:].tolist() == [1, 6, 7]
+
+
+def test_another_file_is_refused(tmp_path):
+    (tmp_path / "page.whl").write_text("<html>")
+    with pytest.raises(qview.QviewError, match="page.whl is not the qm9pack wheel"):
+        list(read_qm9(tmp_path / "page.whl", "gap", []))
