@@ -1,0 +1,88 @@
+"""DimeNet++ on torch_geometric's blocks, with an optional fusion of a view."""
+
+import numpy as np
+from torch import Tensor, nn
+from torch.nn.functional import silu
+from torch_geometric.nn.models.dimenet import (
+    BesselBasisLayer,
+    EmbeddingBlock,
+    InteractionPPBlock,
+    OutputPPBlock,
+)
+
+from qview.models.geometry import SphericalBasis, radius_graph, triplets
+from qview.samples import Molecules
+
+
+class DimeNetPlusPlus(nn.Module):
+    """Its parameters have the names and shapes of torch_geometric's model. Set `fusion` to add a view."""
+
+    def __init__(
+        self,
+        outputs: int = 1,
+        hidden: int = 128,
+        blocks: int = 4,
+        interaction: int = 64,
+        basis: int = 8,
+        output: int = 256,
+        output_layers: int = 3,
+        spherical: int = 7,
+        radial: int = 6,
+        cutoff: float = 5.0,
+        hydrogens: bool = False,
+    ) -> None:
+        super().__init__()
+        self.hidden, self.cutoff, self.hydrogens = hidden, cutoff, hydrogens
+        self.rbf = BesselBasisLayer(radial, cutoff)
+        self.sbf = SphericalBasis(spherical, radial)
+        self.emb = EmbeddingBlock(radial, hidden, silu)
+        self.output_blocks = nn.ModuleList(
+            OutputPPBlock(radial, hidden, output, outputs, output_layers, silu) for _ in range(blocks + 1)
+        )
+        self.interaction_blocks = nn.ModuleList(
+            InteractionPPBlock(hidden, interaction, basis, spherical, radial, 1, 2, silu)
+            for _ in range(blocks)
+        )
+        self.fusion: nn.Module | None = None
+
+    def tensors(self, molecules: Molecules, slots: np.ndarray | None = None) -> dict[str, Tensor]:
+        graph = radius_graph(molecules, slots, self.cutoff, self.hydrogens)
+        graph |= triplets(graph)
+        del graph["directions"]
+        dtype = self.rbf.freq.dtype
+        return {
+            name: tensor.to(dtype) if tensor.is_floating_point() else tensor for name, tensor in graph.items()
+        }
+
+    def forward(
+        self,
+        numbers: Tensor,
+        molecule: Tensor,
+        counts: Tensor,
+        source: Tensor,
+        target: Tensor,
+        lengths: Tensor,
+        incoming: Tensor,
+        outgoing: Tensor,
+        cosines: Tensor,
+        qubit: Tensor | None = None,
+        view: Tensor | None = None,
+    ) -> Tensor:
+        rbf = self.rbf(lengths)
+        scaled = lengths / self.cutoff
+        radial = self.sbf.of_length(scaled) * self.rbf.envelope(scaled)[:, None, None]
+        sbf = (radial[incoming] * self.sbf.of_angle(cosines)[..., None]).flatten(1)
+        factor = None
+        if self.fusion is not None:
+            assert qubit is not None, "a fused network needs the slots of its view"
+            factor = self.fusion(view, molecule[target], qubit[source], qubit[target])
+        state = self.emb(numbers, rbf, target, source)
+        atoms = 0
+        for index, output in enumerate(self.output_blocks):
+            if index:
+                state = self.interaction_blocks[index - 1](state, rbf, sbf, incoming, outgoing)
+            if factor is not None:
+                state = state * factor
+            atoms = atoms + output(state, rbf, target, len(numbers))
+        assert isinstance(atoms, Tensor)
+        return atoms.new_zeros(len(counts), atoms.shape[1]).index_add(0, molecule, atoms)

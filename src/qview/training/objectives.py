@@ -1,0 +1,115 @@
+"""Between a model's outputs and the labels: scaling, the loss, and predictions in physical units."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from qview.samples import Samples
+
+N_ELEMENTS = 119
+HUBER_DELTA = 0.1
+
+
+class Objective(nn.Module, ABC):
+    problem: str
+    outputs: int
+
+    @abstractmethod
+    def targets(self, samples: Samples) -> Tensor:
+        """What the outputs should be."""
+
+    @abstractmethod
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """One for each sample."""
+
+    @abstractmethod
+    def predictions(self, outputs: np.ndarray, samples: Samples) -> np.ndarray:
+        """As `qview.metrics` takes them."""
+
+
+class Regression(Objective):
+    """Learns (label - offset - per-element references) / scale."""
+
+    problem = "regression"
+    outputs = 1
+
+    def __init__(self, huber: bool = False, scale: float = 1.0) -> None:
+        super().__init__()
+        self.huber = huber
+        # NumPy and double precision: a total energy is 1e7 meV, and wanted to 1 meV.
+        self.offset, self.scale, self.references = 0.0, scale, np.zeros(0)
+
+    def fit(self, labels: np.ndarray, numbers: np.ndarray | None = None) -> None:
+        """From training samples only. With atomic numbers, a reference for each element is fitted too."""
+        if numbers is not None:
+            elements = np.setdiff1d(numbers, [0])
+            counts = np.stack([(numbers == element).sum(axis=1) for element in elements], axis=1)
+            self.references = np.zeros(N_ELEMENTS)
+            self.references[elements] = np.linalg.lstsq(counts, labels)[0]
+            labels = labels - self.references[numbers].sum(axis=1)
+        self.offset, self.scale = float(labels.mean()), float(labels.std()) or 1.0
+
+    def get_extra_state(self) -> dict[str, Any]:
+        return {"offset": self.offset, "scale": self.scale, "references": self.references.tolist()}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self.offset, self.scale, self.references = (
+            state["offset"],
+            state["scale"],
+            np.array(state["references"]),
+        )
+
+    def _baseline(self, samples: Any) -> np.ndarray | float:
+        return self.offset + (self.references[samples.numbers].sum(axis=1) if len(self.references) else 0)
+
+    def targets(self, samples: Any) -> Tensor:
+        return torch.from_numpy((samples.labels - self._baseline(samples)) / self.scale).float()
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        if self.huber:
+            return functional.huber_loss(outputs[:, 0], targets, reduction="none", delta=HUBER_DELTA)
+        return (outputs[:, 0] - targets).abs()
+
+    def predictions(self, outputs: np.ndarray, samples: Samples) -> np.ndarray:
+        return outputs[:, 0] * self.scale + self._baseline(samples)
+
+
+class Classification(Objective):
+    """Cross-entropy over one logit for each class, or over a single logit for two classes."""
+
+    def __init__(self, classes: int, outputs: int | None = None) -> None:
+        super().__init__()
+        self.problem = "binary" if classes == 2 else "multiclass"
+        self.outputs = outputs or classes
+
+    def targets(self, samples: Samples) -> Tensor:
+        return torch.as_tensor(samples.labels, dtype=torch.int64)
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        if self.outputs == 1:
+            return functional.binary_cross_entropy_with_logits(
+                outputs[:, 0], targets.float(), reduction="none"
+            )
+        return functional.cross_entropy(outputs, targets, reduction="none")
+
+    def predictions(self, outputs: np.ndarray, samples: Samples) -> np.ndarray:
+        if self.outputs == 2:
+            return outputs[:, 1] - outputs[:, 0]
+        return outputs[:, 0] if self.outputs == 1 else outputs
+
+
+class ClassScore(Classification):
+    """A circuit's score, pulled towards the class label 0 or 1 by its squared error."""
+
+    def __init__(self) -> None:
+        super().__init__(classes=2, outputs=1)
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return (outputs[:, 0] - targets) ** 2
+
+    def predictions(self, outputs: np.ndarray, samples: Samples) -> np.ndarray:
+        return outputs[:, 0] - 0.5

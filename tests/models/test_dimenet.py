@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import torch
+from torch_geometric.nn.models import dimenet as stock
+
+import qview
+from qview.models.dimenet import DimeNetPlusPlus
+from qview.models.gates import EdgeGate
+from tests.support.chemistry import BENZENE, CUBANE, molecules
+
+BATCH = molecules(BENZENE, "C", "CCCCCCCO", "CC#CC", CUBANE, "CO")
+
+
+def count(module):
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def awake(model):
+    """Output layers start at zero, where any two models agree."""
+    for block in model.output_blocks:
+        torch.nn.init.normal_(block.lin.weight, std=0.1)
+    return model
+
+
+def test_parameter_counts_are_the_papers():
+    model = DimeNetPlusPlus()
+    assert count(model) == 1_885_830
+    model.fusion = EdgeGate()
+    assert count(model) == 1_890_848
+
+
+def plain_radius_graph(pos, r, batch, max_num_neighbors):
+    near = (torch.cdist(pos, pos) < r) & (batch[:, None] == batch) & ~torch.eye(len(pos), dtype=bool)
+    return near.nonzero().T
+
+
+def plain_triplets(edge_index, num_nodes):
+    edges = list(enumerate(edge_index.T.tolist()))
+    found = [(i, j, k, kj, ji) for ji, (j, i) in edges for kj, (k, middle) in edges if middle == j and k != i]
+    return edge_index[1], edge_index[0], *torch.tensor(found).T
+
+
+@pytest.fixture(scope="module")
+def reference():
+    torch.manual_seed(0)
+    return awake(stock.DimeNetPlusPlus(128, 1, 4, 64, 8, 256, 7, 6)).double()
+
+
+@pytest.mark.parametrize("hydrogens", [False, True])
+def test_outputs_and_gradients_are_torch_geometrics(monkeypatch, reference, hydrogens):
+    monkeypatch.setattr(stock, "radius_graph", plain_radius_graph)
+    monkeypatch.setattr(stock, "triplets", plain_triplets)
+    model = DimeNetPlusPlus(hydrogens=hydrogens).double()
+    model.load_state_dict(reference.state_dict())
+    batch, atom = np.nonzero(BATCH.numbers > (0 if hydrogens else 1))
+    expected = reference(
+        *map(torch.tensor, (BATCH.numbers[batch, atom].astype(int), BATCH.positions[batch, atom], batch))
+    )
+    found = model(**model.tensors(BATCH))
+    # torch_geometric keeps the Bessel zeros in single precision.
+    assert expected.abs().max() > 0.1
+    assert (found - expected).abs().max() < 1e-5 * expected.abs().max()
+    gradients = torch.autograd.grad(found.sum(), list(model.parameters()))
+    others = dict(reference.named_parameters())
+    wanted = torch.autograd.grad(expected.sum(), [others[name] for name, _ in model.named_parameters()])
+    assert all(
+        (own - other).abs().max() <= 1e-4 * other.abs().max()
+        for own, other in zip(gradients, wanted, strict=True)
+    )
+    assert (model.float()(**model.tensors(BATCH)) - expected).abs().max() < 1e-4 * expected.abs().max()
+
+
+def test_the_gate_does_nothing_at_alpha_zero_and_something_after():
+    model, circuit = awake(DimeNetPlusPlus(blocks=2)), qview.TwoAtomTwoQubit()
+    plain = model(**model.tensors(BATCH))
+    model.fusion = EdgeGate()
+    inputs = model.tensors(BATCH, circuit.place(BATCH)) | {"view": qview.fisher(circuit, BATCH)}
+    assert torch.equal(model(**inputs), plain)
+    model.fusion.alpha.data.fill_(0.5)
+    assert not torch.allclose(model(**inputs), plain)
+
+
+def test_an_edge_reads_the_block_of_its_own_two_atoms():
+    circuit, batch = qview.TwoAtomTwoQubit(3), molecules("CO", "CCNO")
+    model, slots = DimeNetPlusPlus(blocks=1), circuit.place(batch)
+    gate, view = EdgeGate(), qview.fisher(circuit, batch)
+    gate.alpha.data.fill_(0.7)
+    graph = model.tensors(batch, slots)
+    sample, source, target = graph["molecule"][graph["target"]], graph["source"], graph["target"]
+    factors = gate(view, sample, graph["qubit"][source], graph["qubit"][target])
+    atom = [0, 1, 0, 1, 2, 3]
+    for factor, molecule, j, i in zip(factors, sample, source, target, strict=True):
+        own, expected = slots[molecule].tolist(), 1
+        if atom[j] in own and atom[i] in own:
+            block = view[molecule, 6 * own.index(atom[j]) :, 6 * own.index(atom[i]) :][:6, :6]
+            expected = 1 + 0.7 * gate.head(gate.convolutions(block[None, None]).mean(dim=(2, 3))).item()
+        assert factor.item() == pytest.approx(expected, abs=1e-6)
+    assert 0 < (factors == 1).sum() < len(factors)
