@@ -1,0 +1,36 @@
+# QUIVER's QM9 protocol at full size (arXiv:2606.02785). Add shuffled, untrained and inputs to `arms` for the controls.
+study: qm9
+seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+arms: [classical, quiver]
+
+data:
+  source: qm9
+  target: gap
+  min_heavy_atoms: 5
+  split:
+    train: 60390
+    validation: 12078
+    test: 52313
+    circuit_train: 5000
+    circuit_validation: 1000
+
+circuit:
+  n_qubits: 10
+  layers: 2
+  frame: file
+
+model:
+  hidden: 128
+  blocks: 4
+  interaction: 64
+  output: 256
+
+training:
+  epochs: 300
+  batch_size: 128
+  learning_rate: 0.001
+  patience: 30
+  min_gain: 0.25
+
+resources:
+  device: cuda

@@ -1,0 +1,9 @@
+# The profile behind `snakemake --profile slurm`. Your account and partitions go in site.yaml.
+executor: slurm
+jobs: 100
+cores: 1000
+local-cores: 2
+retries: 3
+latency-wait: 60
+slurm-requeue: true
+slurm-status-command: squeue

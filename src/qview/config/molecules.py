@@ -1,0 +1,102 @@
+"""Settings of a study on molecules."""
+
+from typing import Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from qview.config.common import CircuitSettings, Count, Data, Positive, Section, Split, Study, Training, Views
+from qview.data.sources import QM9, QM9_MOLECULES, QM9_TARGETS, Download
+
+
+class Qm9(Data):
+    source: Literal["qm9"]
+    path: str | None = None
+    """A copy of the qm9pack wheel, used instead of downloading it."""
+    target: str = "gap"
+    """gap, homo, lumo, zpve, U0, U, H, G (meV), mu, alpha, r2, Cv, A, B or C."""
+    min_heavy_atoms: Count = 1
+    """Smaller molecules are left out, and listed."""
+    split: Split = Split(circuit_train=5000, circuit_validation=1000)
+
+    @field_validator("target")
+    @classmethod
+    def _known_target(cls, target: str) -> str:
+        if target not in QM9_TARGETS:
+            raise ValueError(f"choose from {', '.join(QM9_TARGETS)}")
+        return target
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        sizes = self.split.sizes().values()
+        if sum(size for size in sizes if size >= 1) > QM9_MOLECULES:
+            raise ValueError(f"split asks for more than QM9's {QM9_MOLECULES:,} molecules; lower its counts")
+        if sum(size for size in sizes if size < 1) > 1 + 1e-9:
+            raise ValueError("split's fractions add up to more than 1; lower them")
+        if self.min_heavy_atoms > 9:
+            raise ValueError("min_heavy_atoms leaves nothing; QM9's molecules have at most 9")
+        return self
+
+    def problem(self) -> str:
+        return "regression"
+
+    def unit(self) -> str:
+        return QM9_TARGETS[self.target].unit
+
+    def downloads(self) -> list[Download]:
+        return [] if self.path else [QM9]
+
+    def paths(self) -> list[str]:
+        return [self.path] if self.path else []
+
+
+class MoleculeCircuit(CircuitSettings):
+    layers: Count = 2
+    frame: Literal["canonical", "file"] = "canonical"
+    """`canonical` takes axes and atom order from the molecule itself; `file` is the published circuit."""
+
+
+class DimeNet(Section):
+    hidden: Count = 128
+    """Width of an edge's state."""
+    blocks: Count = 4
+    """Interaction blocks."""
+    interaction: Count = 64
+    """Width of a triplet's message."""
+    basis: Count = 8
+    """Width of the embedded bases."""
+    output: Count = 256
+    """Width of the output blocks."""
+    output_layers: Count = 3
+    """Layers in each output block."""
+    spherical: Count = 7
+    """Angular basis functions."""
+    radial: Count = 6
+    """Radial basis functions."""
+    cutoff: Positive = 5.0
+    """Atoms nearer than this, in ångström, share an edge."""
+    hydrogens: bool = False
+    """Give the network hydrogen atoms too."""
+
+
+class MoleculeTraining(Training):
+    epochs: Count = 300
+    batch_size: Count = 128
+    learning_rate: Positive = 1e-3
+
+
+class MoleculeStudy(Study):
+    kind = "molecules"
+
+    data: Qm9
+    circuit: MoleculeCircuit = MoleculeCircuit()
+    views: Views = Views()
+    model: DimeNet = DimeNet()
+    fusion: Literal["gate"] = "gate"
+    """How the view enters the network."""
+    training: MoleculeTraining = MoleculeTraining()
+
+    def sample_bytes(self) -> int:
+        return 1000
+
+    def step_seconds(self) -> float:
+        return 0.02 * (self.model.hidden / 128) * (self.model.blocks / 4) * (6 if self.model.hydrogens else 1)

@@ -1,0 +1,87 @@
+"""What a study asks of a machine: memory, time and disk. Guesses err on the high side."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from qview.data.sources import QM9_MOLECULES
+
+BASE_MB = 2000
+# Training resumes from its checkpoint, so a longer run goes on in its next attempt.
+MOST_MINUTES = 24 * 60
+
+
+@dataclass(frozen=True)
+class Demand:
+    threads: int = 1
+    mem_mb: int = BASE_MB
+    minutes: int = 15
+    gpu: int = 0
+
+    def minutes_in(self, attempt: int) -> int:
+        return min(MOST_MINUTES, self.minutes * attempt)
+
+
+def split_size(study: Any, *splits: str) -> int:
+    """A fraction of a user's file is taken as that fraction of QM9."""
+    sizes = study.data.split.sizes()
+    return sum(
+        size if size >= 1 else int(size * QM9_MOLECULES)
+        for name, size in sizes.items()
+        if name in (splits or sizes)
+    )
+
+
+def view_bytes(study: Any) -> int:
+    return 4 * study.circuit.n_rows() ** 2
+
+
+def _minutes(seconds: float) -> int:
+    return 15 + int(seconds / 60)
+
+
+def _view_seconds(study: Any) -> float:
+    circuit = study.circuit
+    if study.views.engine != "native":
+        return circuit.n_rows() * circuit.layers * max(0.005, 2e-6 * 2**circuit.n_qubits)
+    return circuit.n_rows() ** 2 * (2e-8 if circuit.has_closed_form() else 4e-10 * 2**circuit.n_qubits)
+
+
+def prepare(study: Any) -> Demand:
+    return Demand(
+        mem_mb=2 * BASE_MB, minutes=_minutes(split_size(study) * (1e-3 + study.sample_bytes() / 1e7))
+    )
+
+
+def pretrain(study: Any) -> Demand:
+    circuit, samples = study.circuit, split_size(study, "circuit_train", "circuit_validation")
+    states = 0 if circuit.has_closed_form() else 2**circuit.n_qubits
+    seconds = samples * circuit.pretraining.epochs * (2e-3 + 1e-6 * circuit.layers * states)
+    return Demand(
+        mem_mb=BASE_MB + (64 * states * circuit.pretraining.batch_size >> 20), minutes=_minutes(seconds)
+    )
+
+
+def fisher(study: Any) -> Demand:
+    seconds = split_size(study) * _view_seconds(study) / study.views.shards
+    return Demand(minutes=_minutes(seconds), gpu=int(study.views.engine == "lightning.gpu"))
+
+
+def train(study: Any, stored_views: bool) -> Demand:
+    resources, training = study.resources, study.training
+    gpu = int(resources.device == "cuda")
+    # Two windows of the training split are in memory at once, and one of the validation split.
+    held = min(3 * study.shuffle_window(), split_size(study, "train", "validation", "test"))
+    memory = held * (study.sample_bytes() + (view_bytes(study) if stored_views else 0))
+    activations = training.batch_size * study.step_seconds() * 1000
+    samples = training.epochs * (
+        (training.samples or split_size(study, "train")) + split_size(study, "validation") / 3
+    )
+    seconds = samples * study.step_seconds() / (50 if gpu else resources.threads)
+    return Demand(
+        resources.threads, int(BASE_MB * (1 + gpu) + memory / 1e6 + activations), _minutes(seconds), gpu
+    )
+
+
+def summarise(study: Any, runs: int) -> Demand:
+    tested = split_size(study, "test")
+    return Demand(mem_mb=BASE_MB + tested // 1000, minutes=_minutes(runs * tested * 5e-6))

@@ -1,0 +1,1 @@
+"""The report: a verdict, tables and figures on one page."""

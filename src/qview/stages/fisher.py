@@ -1,0 +1,84 @@
+"""Compute every sample's Fisher matrix into a store, in jobs that each write their own shards."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qview.errors import QviewError
+from qview.job import Job
+from qview.progress import Progress
+from qview.quantum import engines
+from qview.quantum.circuit import Circuit
+from qview.samples import Columns, Samples
+from qview.stages.shared import Dataset, load_circuit
+from qview.store import Store
+from qview.training import devices
+
+CHECKED_ROWS = 2
+TOLERANCE = 1e-4
+
+
+def _inputs(job: Job) -> tuple[Dataset, Circuit]:
+    root = job.options["root"]
+    return Dataset(root, job.settings["data"]), load_circuit(Path(root, "circuits", job.settings["circuit"]))
+
+
+def create_view_store(
+    path: Path, circuit: Circuit, length: int, identity: str, made_by: dict, shards: int = 1
+) -> Store:
+    example = {
+        "ids": np.empty(0, str),
+        "slots": np.empty((0, circuit.n_qubits), np.int16),
+        "fisher": np.empty((0, circuit.n_rows, circuit.n_rows), np.float32),
+    }
+    # Fisher matrices are dense floats: compression would cost more time than computing them.
+    return Store.create(path, length, example, identity, {"made_by": made_by}, shards, compress=False)
+
+
+def view_columns(circuit: Circuit, samples: Samples, engine: str, progress: Progress) -> Columns:
+    matrices = np.empty((len(samples), circuit.n_rows, circuit.n_rows), np.float32)
+    step = 4096 if engine == "native" and circuit.n_qubits <= 12 else 16
+    for start in range(0, len(samples), step):
+        part = samples[start : start + step]
+        matrices[start : start + step] = engines.fisher(circuit, part, engine=engine).cpu()
+        progress.advance(len(part))
+    checked = np.linspace(0, len(samples) - 1, CHECKED_ROWS).astype(int)
+    # Past 16 qubits the portable path takes minutes for a single state-vector row.
+    if circuit.n_qubits <= 16:
+        error = np.abs(
+            engines.fisher(circuit, samples[checked], engine="torch").cpu().numpy() - matrices[checked]
+        ).max()
+        if not error < TOLERANCE:
+            raise QviewError(
+                f"The {engine} engine is off by {error:.2g} from plain torch on this machine. Nothing was stored."
+            )
+    return {"ids": samples.ids, "slots": circuit.place(samples), "fisher": matrices}
+
+
+def lay_out_views(job: Job) -> dict[str, Any]:
+    """Create the empty store, unless a sound one is there: its finished shards are worth keeping."""
+    data, circuit = _inputs(job)
+    path = job.path / "views.zarr"
+    try:
+        store = Store(path, job.name)
+        if any(map(store.is_intact, range(store.n_shards))):
+            return {}
+    except QviewError:
+        pass
+    create_view_store(path, circuit, len(data.store), job.name, job.settings, job.options["shards"])
+    return {}
+
+
+def fisher(job: Job) -> dict[str, Any]:
+    data, circuit = _inputs(job)
+    store = Store(job.path / "views.zarr", job.name)
+    own = range(job.options["shard"], store.n_shards, job.options["shards"])
+    missing = [shard for shard in own if not store.is_intact(shard)]
+    progress = Progress("views", sum(len(store.rows_of(shard)) for shard in missing))
+    with devices.claim(job.options["gpu"], job.options["threads"]) as device:
+        circuit.to(device)
+        for shard in missing:
+            samples = data.take(store.rows_of(shard))
+            store.write_shard(shard, view_columns(circuit, samples, job.settings["engine"], progress))
+    return {}

@@ -1,0 +1,117 @@
+"""Read a dataset, split it, and store it in random order with each split's rows together."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qview.data.splits import Pool, deal
+from qview.errors import QviewError
+from qview.job import Job
+from qview.planning.digests import content_digests, short_hash
+from qview.progress import Progress, log
+from qview.samples import Columns, join_padded
+from qview.spreadsheet import write_csv
+from qview.store import Store
+from qview.tasks import Reading, task
+
+NOT_DRAWN = "not drawn: data.split asks for fewer samples than there are"
+
+
+def prepare(job: Job) -> dict[str, Any]:
+    settings = job.settings
+    checksums = settings["downloads"] | _own_checksums(job)
+    reading = Reading(settings["data"] | {"path": job.options["path"]}, job.options["downloads"])
+    sizes = {split: size for split, size in settings["data"]["split"].items() if size and split != "seed"}
+    pools: dict[str, Pool] = {}
+    example: Columns = {}
+    progress = Progress("samples read")
+    for name, samples in task(settings["kind"]).read(reading):
+        if name not in pools:
+            pools[name] = Pool(job.path, settings["data"]["split"]["seed"])
+        columns = samples.columns()
+        pools[name].add(columns)
+        example = {
+            key: join_padded([column[:0], example.get(key, column)[:0]]) for key, column in columns.items()
+        }
+        progress.advance(len(samples))
+    dealt = deal(sizes, {name: pool.size for name, pool in pools.items()})
+    counts = {split: count for own in dealt.values() for split, count in own.items()}
+    stops = np.cumsum(list(counts.values())).tolist()
+    facts = reading.facts | {key: settings[key] for key in ("kind", "problem", "unit")}
+    facts["splits"] = {
+        split: [stop - count, stop] for (split, count), stop in zip(counts.items(), stops, strict=True)
+    }
+    store = Store.create(job.path / "samples.zarr", stops[-1], example, job.name, facts)
+    _fill(store, _drawn(pools, dealt, reading.left_out))
+    _require_all_classes(store)
+    write_csv(pd.DataFrame(reading.left_out, columns=["id", "reason"]), job.path / "left_out.csv")
+    log.info(
+        ", ".join(f"{count:,} {split}" for split, count in counts.items())
+        + f"; {len(reading.left_out):,} left out"
+    )
+    reasons = Counter(reason for _, reason in reading.left_out)
+    named = [[str(name), reason] for name, reason in reading.left_out if reason != NOT_DRAWN]
+    return {
+        "splits": counts,
+        "checksums": checksums,
+        "left_out": dict(reasons),
+        "left_out_examples": named[:20],
+    }
+
+
+def _own_checksums(job: Job) -> dict[str, str]:
+    checksums = {}
+    for path, planned in zip(map(Path, job.options["paths"]), job.settings["contents"], strict=True):
+        if not path.exists():
+            raise QviewError(
+                f"data.path: {path} does not exist. Paths start from the folder in which snakemake runs."
+            )
+        digests = content_digests(path, Path("resources", ".digests"))
+        if short_hash(digests) != planned:
+            raise QviewError(f"{path} has changed since this study started. Run the same command again.")
+        many = {f"{path.name}/ ({len(digests):,} files)": f"hash of sha256s:{planned}"}
+        checksums |= (
+            many if len(digests) > 20 else {name: f"sha256:{digest}" for name, digest in digests.items()}
+        )
+    return checksums
+
+
+def _drawn(
+    pools: dict[str, Pool], dealt: dict[str, dict[str, int]], left_out: list[tuple[str, str]]
+) -> Iterator[Columns]:
+    for name, own in dealt.items():
+        wanted = sum(own.values())
+        for columns in pools[name].drain():
+            left_out += [(unused, NOT_DRAWN) for unused in columns["ids"][wanted:].tolist()]
+            yield {key: column[:wanted] for key, column in columns.items()}
+            wanted = max(0, wanted - len(columns["ids"]))
+
+
+def _fill(store: Store, pieces: Iterator[Columns]) -> None:
+    progress = Progress("samples stored", len(store))
+    held: list[Columns] = []
+    shard = 0
+    for piece in pieces:
+        held.append(piece)
+        while shard < store.n_shards and sum(len(own["ids"]) for own in held) >= (
+            size := len(store.rows_of(shard))
+        ):
+            joined = {name: join_padded([own[name] for own in held]) for name in piece}
+            store.write_shard(shard, {name: column[:size] for name, column in joined.items()})
+            held, shard = [{name: column[size:].copy() for name, column in joined.items()}], shard + 1
+            progress.advance(size)
+
+
+def _require_all_classes(store: Store) -> None:
+    """An AUC needs both classes; of more classes, a split may lack some, but not all but one."""
+    for split, (start, stop) in store.attributes["splits"].items() if "classes" in store.attributes else ():
+        labels = np.unique(store.take(np.arange(start, stop), ["labels"])["labels"])
+        if len(labels) < 2:
+            only = store.attributes["classes"][labels[0]]
+            raise QviewError(
+                f"The {split} split holds only the class {only!r}. Make data.split.{split} larger."
+            )

@@ -1,0 +1,82 @@
+"""Train the circuit on the samples that no network sees."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from qview.errors import QviewError
+from qview.job import Job
+from qview.quantum.circuit import Circuit
+from qview.samples import Samples
+from qview.stages.shared import Dataset, checkpointing, recipe
+from qview.training import checkpoints, devices
+from qview.training.feed import Feed
+from qview.training.learner import Learner
+from qview.training.loop import Diverged, Training
+from qview.training.objectives import Classification, ClassScore, Objective, Regression
+
+
+class Readout(nn.Module):
+    """A circuit as a network: its published score, or a linear map of its <Z>."""
+
+    def __init__(self, circuit: Circuit, outputs: int | None) -> None:
+        super().__init__()
+        self.circuit = circuit
+        self.linear = nn.Linear(circuit.n_qubits, outputs) if outputs else None
+
+    def tensors(self, samples: Samples, slots: None) -> dict[str, Tensor]:
+        return self.circuit.encoded(samples)
+
+    def forward(self, **encoding: Tensor) -> Tensor:
+        z = self.circuit.z_expectations(encoding)
+        return self.linear(z) if self.linear else self.circuit.score(z)[:, None]
+
+
+def _objective(data: Dataset, circuit: Circuit, published: bool) -> tuple[Objective, bool]:
+    """The objective, and whether the published score can serve it."""
+    facts = data.facts
+    published = published and circuit.scores == facts["problem"]
+    if facts["problem"] != "regression":
+        return ClassScore() if facts["problem"] == "binary" else Classification(
+            len(facts["classes"])
+        ), published
+    if published and "circuit_unit" in facts:
+        return Regression(huber=True, scale=facts["circuit_unit"]), True
+    return data.fitted(Regression(huber=True), data.rows("circuit_train")), False
+
+
+def pretrain(job: Job) -> dict[str, Any]:
+    data = Dataset(job.options["root"], job.settings["data"])
+    arguments, section = job.settings["circuit"]["arguments"], job.settings["pretraining"]
+    circuit = data.task.circuit(arguments)
+    facts: dict[str, Any] = {}
+    if section:
+        objective, published = _objective(data, circuit, section["readout"] == "published")
+        torch.manual_seed(arguments["seed"])
+        train, validation = (
+            Feed(data.take, data.rows(s), section["batch_size"])
+            for s in ("circuit_train", "circuit_validation")
+        )
+        with devices.claim(job.options["gpu"], job.options["threads"]) as device:
+            learner = Learner(Readout(circuit, None if published else objective.outputs), objective).to(
+                device
+            )
+            try:
+                record = Training(
+                    learner, train, validation, recipe(section), arguments["seed"], checkpointing(job)
+                ).run()
+            except Diverged as error:
+                raise QviewError(
+                    f"The circuit diverged: {error}. Lower circuit.pretraining.learning_rate."
+                ) from error
+        facts = {
+            "history": record.history,
+            "kept_epoch": record.kept_epoch,
+            "training_seconds": record.seconds,
+        }
+    saved = {"kind": data.facts["kind"], "arguments": arguments, "parameters": circuit.cpu().state_dict()}
+    checkpoints.save(saved, job.path / "circuit.pt")
+    coverage = circuit.coverage(data.take(np.array(data.rows("train")[:10_000])))
+    return facts | {"coverage": coverage, "closed_form": False}

@@ -1,0 +1,26 @@
+"""Write the report, and fail the study afterwards if a run diverged."""
+
+from pathlib import Path
+from typing import Any
+
+from qview.errors import QviewError
+from qview.files import read_json
+from qview.job import Job
+
+
+def report(job: Job) -> dict[str, Any]:
+    from qview.report.evidence import Evidence
+    from qview.report.page import write_report
+
+    write_report(Evidence(job), job.path)
+    return {}
+
+
+def check(job: Job) -> dict[str, Any]:
+    runs = read_json(Path(job.options["root"], "tables", job.settings["tables"]))["runs"]
+    if diverged := sorted({run["run"] for run in runs if run["status"] == "diverged"}):
+        raise QviewError(
+            f"These runs diverged (the loss or the predictions became NaN or infinite): {', '.join(diverged)}. "
+            f"{job.folder}/index.html covers the others. Try a lower training.learning_rate."
+        )
+    return {}

@@ -1,0 +1,44 @@
+"""What sets one kind of data apart: its readers, circuit and network. The stages do the rest.
+
+Each kind is a module with the members of `Task`. They import their libraries when called, so that a
+stage loads only what it uses.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Protocol, cast
+
+from qview.samples import Samples
+
+Settings = dict[str, Any]
+
+
+@dataclass
+class Reading:
+    """A reader's orders, and what it has to tell besides the samples."""
+
+    data: Settings
+    """The config's `data` section."""
+    downloads: list[str] = field(default_factory=list)
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+    """Sample ids with reasons."""
+    facts: Settings = field(default_factory=dict)
+    """Kept with the prepared data: `classes`, `per_element`, `circuit_unit`."""
+
+
+class Task(Protocol):
+    SAMPLES: type[Samples]
+
+    def read(self, reading: Reading) -> Iterator[tuple[str, Samples]]:
+        """Pieces of the dataset, each with the name of its pool."""
+
+    def circuit(self, arguments: Settings) -> Any:
+        """From the config's `circuit` section."""
+
+    def network(self, run: Settings, outputs: int, circuit: Any) -> Any:
+        """From a run's settings. The backbone is built first, so that all arms of a seed start alike."""
+
+
+def task(kind: str) -> Task:
+    return cast(Task, import_module(f"qview.tasks.{kind}"))

@@ -1,0 +1,43 @@
+"""Molecules: the 2A2Q circuit and DimeNet++."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from qview.data.sources import QM9_TARGETS
+from qview.data.splits import WHOLE
+from qview.samples import Molecules
+from qview.tasks import Reading, Settings
+
+SAMPLES = Molecules
+
+
+def read(reading: Reading) -> Iterator[tuple[str, Molecules]]:
+    from qview.data.qm9 import read_qm9
+
+    data = reading.data
+    reading.facts["per_element"] = QM9_TARGETS[data["target"]].extensive
+    if data["target"] == "gap":
+        reading.facts["circuit_unit"] = 1000.0  # the published score is the gap in eV
+    for molecules in read_qm9(Path(data["path"] or reading.downloads[0]), data["target"], reading.left_out):
+        small = (molecules.numbers > 1).sum(axis=1) < data["min_heavy_atoms"]
+        reading.left_out += [
+            (name, f"fewer than {data['min_heavy_atoms']} heavy atoms") for name in molecules.ids[small]
+        ]
+        yield WHOLE, molecules[~small]
+
+
+def circuit(arguments: Settings) -> Any:
+    from qview.quantum.two_atom import TwoAtomTwoQubit
+
+    return TwoAtomTwoQubit(**arguments)
+
+
+def network(run: Settings, outputs: int, circuit: Any) -> Any:
+    from qview.models.dimenet import DimeNetPlusPlus
+    from qview.models.gates import EdgeGate
+
+    backbone = DimeNetPlusPlus(outputs, **run["model"])
+    if circuit is not None:
+        backbone.fusion = EdgeGate(circuit.n_rows // circuit.n_qubits)
+    return backbone

@@ -1,0 +1,94 @@
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+import qview
+from qview.config import check, refuse_repeated_keys
+from qview.report.published import paper_of
+from tests.support.studies import REPOSITORY, edited
+
+
+def shipped(name):
+    return yaml.safe_load((REPOSITORY / "config" / f"{name}.yaml").read_text())
+
+
+@pytest.mark.parametrize(
+    ("edits", "message"),
+    [
+        ({"training.epoch": 3}, "training.epoch does not exist. Did you mean epochs?"),
+        (
+            {"circuit.pretraining.zzz": 3},
+            "circuit.pretraining.zzz does not exist. Remove it, or use one of: epochs",
+        ),
+        ({"training.epochs": 0}, "training.epochs is 0: it should be greater than or equal to 1"),
+        ({"training.epochs": True}, "training.epochs is True: give a number"),
+        ({"training.learning_rate": float("nan")}, "training.learning_rate is nan"),
+        ({"seeds": 3}, "seeds is 3: it should be a valid list"),
+        ({"seeds": [1, 1]}, "none twice"),
+        ({"arms": ["classic"]}, "choose from classical, quiver"),
+        ({"study": "../x"}, "study is '../x': use letters"),
+        ({"data.source": "QM8"}, "data.source: 'QM8' is not a source"),
+        ({"data.target": "Gap"}, "data.target is 'Gap': choose from gap"),
+        ({"data.split.train": 200_000}, "more than QM9's 130,831"),
+        ({"data.split.train": 1.5}, "data.split.train is 1.5: give a whole number"),
+        ({"data.split.circuit_train": None}, "set circuit_train"),
+        ({"circuit.n_qubits": 21}, "use at most 20 qubits"),
+        ({"circuit.frame": "local"}, "circuit.frame is 'local': it should be 'canonical' or 'file'"),
+        ({"compare.metric": "auc"}, "compare.metric: auc does not suit this target; use mae or rmse"),
+        ({"training.samples": 5000}, "more than data.split.train"),
+        ({"sweep": {"circuit.layer": [1]}}, "circuit.layer does not exist. Did you mean layers?"),
+        ({"sweep": {"circuit.n_qubits": [8, 30]}}, "use at most 20 qubits"),
+        ({"sweep": {"seeds": [[1]]}}, "seeds cannot be swept"),
+    ],
+)
+def test_a_fault_gets_one_line_with_its_key_and_remedy(edits, message):
+    with pytest.raises(qview.QviewError) as caught:
+        check(edited(shipped("config"), edits))
+    assert message in str(caught.value) and "\n" not in str(caught.value)
+
+
+def test_a_misspelt_required_key_is_blamed_and_not_the_missing_one():
+    config = shipped("config")
+    config["seed"] = config.pop("seeds")
+    with pytest.raises(qview.QviewError, match="seed does not exist. Did you mean seeds"):
+        check(config)
+
+
+def test_numbers_as_people_type_them():
+    typed = yaml.safe_load(
+        "{training.learning_rate: 3e-3, data.split.train: 4e3, circuit: , training.epochs: 8.0}"
+    )
+    assert check(edited(shipped("config"), typed))[0].study == check(shipped("config"))[0].study
+
+
+def test_a_repeated_key_is_refused(tmp_path):
+    (tmp_path / "c.yaml").write_text("training:\n  epochs: 1\n  epochs: 2\n")
+    with pytest.raises(qview.QviewError, match=r"epochs stands twice in .*line 3"):
+        refuse_repeated_keys([tmp_path / "c.yaml"])
+
+
+@pytest.mark.parametrize(("name", "reduced"), [("config", True), ("qm9", False)])
+def test_published_studies_follow_their_papers(name, reduced):
+    for cell in check(shipped(name)):
+        config = cell.study.model_dump(mode="json")
+        assert bool(paper_of(config).departures(config, len(config["seeds"]))) == reduced
+
+
+@pytest.mark.parametrize(
+    ("imported", "absent"),
+    [
+        ("qview.planning", "torch numpy pandas"),
+        (
+            "qview.quantum.engines, qview.quantum.two_atom, qview.models.dimenet, qview.training.loop",
+            "snakemake zarr pydantic rdkit pennylane",
+        ),
+    ],
+)
+def test_layers_import_only_what_they_may(imported, absent):
+    code = f"import sys, {imported}; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert not set(loaded) & set(absent.split())

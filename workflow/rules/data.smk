@@ -1,0 +1,52 @@
+downloaded = Stage("resources/{name}")
+prepared = Stage(ROOT + "/data/{name}/result.json")
+
+
+rule fetch:
+    input:
+        plan.results("fetch"),
+
+
+# On the submit host: compute nodes often have no internet.
+rule download:
+    input:
+        downloaded.needs,
+    output:
+        downloaded.result,
+    log:
+        ROOT + "/logs/fetch/{name}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: downloaded.threads
+    resources:
+        **downloaded.resources(),
+    params:
+        job=downloaded.job,
+    script:
+        "../scripts/run_stage.py"
+
+
+rule prepare:
+    input:
+        plan.results("prepare"),
+
+
+rule prepare_data:
+    input:
+        prepared.needs,
+    output:
+        prepared.result,
+    log:
+        ROOT + "/logs/prepare/{name}.log",
+    conda:
+        ENVIRONMENT
+    threads: prepared.threads
+    resources:
+        **prepared.resources(),
+    params:
+        job=prepared.job,
+    script:
+        "../scripts/run_stage.py"
+
+

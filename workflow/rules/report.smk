@@ -1,0 +1,67 @@
+compared = Stage(*plan.results("compare"))
+reported = Stage(*plan.results("report"))
+checked = Stage(*plan.results("check"))
+
+
+rule compare:
+    input:
+        compared.needs,
+    output:
+        compared.result,
+        report(ROOT + "/tables/runs.csv", caption="../report/runs.rst", category="Tables"),
+        report(ROOT + "/tables/comparisons.csv", caption="../report/comparisons.rst", category="Tables"),
+        report(ROOT + "/tables/status.csv", caption="../report/status.rst", category="Tables"),
+    log:
+        ROOT + "/logs/compare.log",
+    conda:
+        ENVIRONMENT
+    threads: compared.threads
+    resources:
+        **compared.resources(),
+    params:
+        job=compared.job,
+    script:
+        "../scripts/run_stage.py"
+
+
+rule report:
+    input:
+        reported.needs,
+    output:
+        reported.result,
+        report(ROOT + "/report/index.html", caption="../report/page.rst", category="Report"),
+        report(directory(ROOT + "/report/figures"), patterns=["{figure}.png"], category="Figures"),
+        directory(ROOT + "/report/tables"),
+    log:
+        ROOT + "/logs/report.log",
+    conda:
+        ENVIRONMENT
+    threads: reported.threads
+    resources:
+        **reported.resources(),
+    params:
+        job=reported.job,
+    script:
+        "../scripts/run_stage.py"
+
+
+# A diverged run is an error, but only once the report has covered the others.
+rule check:
+    input:
+        checked.needs,
+    output:
+        checked.result,
+    log:
+        ROOT + "/logs/check.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: checked.threads
+    resources:
+        **checked.resources(),
+    params:
+        job=checked.job,
+    script:
+        "../scripts/run_stage.py"
+
+

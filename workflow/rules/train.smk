@@ -1,0 +1,27 @@
+trained = Stage(ROOT + "/runs/{name}/result.json")
+
+
+rule train:
+    input:
+        plan.results("train"),
+
+
+# The checkpoint is no output: Snakemake deletes outputs when a job starts.
+rule train_run:
+    input:
+        trained.needs,
+    output:
+        trained.result,
+    log:
+        ROOT + "/logs/train/{name}.log",
+    conda:
+        ENVIRONMENT
+    threads: trained.threads
+    resources:
+        **trained.resources(),
+    params:
+        job=trained.job,
+    script:
+        "../scripts/run_stage.py"
+
+
