@@ -2,7 +2,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from tests.support import chemistry
+from tests.support import chemistry, collider
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -19,6 +19,11 @@ def qm9_wheel(tmp_path_factory):
     return chemistry.write_qm9_like(
         tmp_path_factory.mktemp("qm9") / "qm9like.whl", chemistry.small_smiles(150)
     )
+
+
+@pytest.fixture(scope="session")
+def jetclass_folder(tmp_path_factory):
+    return collider.write_jetclass(tmp_path_factory.mktemp("jetclass"))
 
 
 @pytest.fixture

@@ -1,13 +1,13 @@
 import hashlib
-import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 import qview
 from qview import download as module
 from qview.download import download
+from tests.support.servers import serving
 
 CONTENT = bytes(range(256)) * 2000
 CHECKSUM = f"md5:{hashlib.md5(CONTENT).hexdigest()}"
@@ -35,12 +35,9 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(module, "FIRST_PAUSE_SECONDS", 0)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.ranges, server.address = [], f"http://127.0.0.1:{server.server_port}/file"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(Handler, monkeypatch) as server:
+        server.ranges = []
         yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,9 @@ from typing import Any
 
 # Imported on first use, so that a dry run never loads torch and a GPU box never needs RDKit.
 _HOMES = {
+    "Jets": "samples",
+    "OneParticleOneQubit": "quantum.one_particle",
+    "read_jets": "data.jets",
     "Molecules": "samples",
     "QviewError": "errors",
     "TwoAtomTwoQubit": "quantum.two_atom",

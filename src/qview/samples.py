@@ -36,7 +36,8 @@ class Samples:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         columns = [part.columns() for part in parts]
-        return cls(**{name: join_padded([part[name] for part in columns]) for name in columns[0]})
+        shared = [name for name in columns[0] if all(name in part for part in columns)]
+        return cls(**{name: join_padded([part[name] for part in columns]) for name in shared})
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -49,6 +50,20 @@ class Molecules(Samples):
     """(molecules, atoms) covalent radii in picometres."""
     bonds: np.ndarray
     """(molecules, bonds, 3): two atoms, and the type as 1 + its place in BOND_TYPES."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Jets(Samples):
+    """Particles stand in order of falling pT."""
+
+    vectors: np.ndarray
+    """(jets, particles, 4): px, py, pz, E."""
+    points: np.ndarray
+    """(jets, particles, 3): pT over the jet's pT, deta, dphi."""
+    energies: np.ndarray
+    """(jets,)"""
+    details: np.ndarray | None = None
+    """(jets, particles, 10): charge, five type flags, d0, its error, dz, its error."""
 
 
 def pad_to(column: np.ndarray, row_shape: tuple[int, ...]) -> np.ndarray:

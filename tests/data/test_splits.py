@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qview
-from qview.data.splits import WHOLE, Pool, deal
+from qview.data.pools import WHOLE
+from qview.data.splits import Pool, deal
 
 
 def drained(folder, pieces, seed=0):
@@ -40,12 +41,12 @@ def test_fractions_share_what_the_counts_leave():
     assert dealt == {WHOLE: {"test": 100, "validation": 100, "circuit_train": 100, "train": 803}}
 
 
-def test_the_circuit_draws_on_a_sources_own_training_and_validation_sets():
+def test_the_circuit_draws_on_a_sources_own_training_set_alone():
     sizes = {"train": 50, "validation": 5, "test": 7, "circuit_train": 10, "circuit_validation": 3}
-    assert deal(sizes, {"train": 60, "validation": 9, "test": 7}) == {
+    assert deal(sizes, {"train": 63, "validation": 9, "test": 7}) == {
         "test": {"test": 7},
-        "validation": {"validation": 5, "circuit_validation": 3},
-        "train": {"circuit_train": 10, "train": 50},
+        "validation": {"validation": 5},
+        "train": {"circuit_validation": 3, "circuit_train": 10, "train": 50},
     }
     with pytest.raises(qview.QviewError, match="59 usable samples marked as train"):
         deal(sizes, {"train": 59, "validation": 9, "test": 7})

@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 
 import qview
 from qview.quantum import pennylane_engine, statevector
-from qview.quantum.program import Cnot, Coupling, Program, Rotation
+from qview.quantum.program import Clifford, Coupling, Program, Rotation
 from tests.support.chemistry import BENZENE, CUBANE, RING, molecules, small_smiles
 from tests.support.oracles import randomised
+
+
+CLIFFORDS = ("H", "CNOT", "S", "CNOT", "H", "S", "CNOT")
 
 
 def random_program(n_qubits, kinds, seed, samples=2):
@@ -33,7 +36,7 @@ def random_program(n_qubits, kinds, seed, samples=2):
             )
             rows += n_qubits - 1
         elif kind == 6:
-            steps.append(Cnot((tuple(pair()), tuple(pair()))))
+            steps.append(Clifford(tuple((name, tuple(pair()[: 1 + (name == "CNOT")])) for name in CLIFFORDS)))
         else:
             steps.append(
                 Coupling(
@@ -59,7 +62,7 @@ def test_any_program_agrees_with_pennylane(program, portable):
 
 @given(programs)
 def test_the_adjoint_kernel_gives_autograds_gradients(program):
-    angles = [step.angles for step in program.steps if not isinstance(step, Cnot)]
+    angles = [step.angles for step in program.steps if not isinstance(step, Clifford)]
     pull = torch.randn(2, program.n_qubits, dtype=torch.float64)
     fast, plain = (
         torch.autograd.grad(statevector.z_expectations(program, torch.float64, p), angles, pull)

@@ -62,3 +62,24 @@ def z_of(gates, theta):
         return [qml.expval(qml.Z(qubit)) for qubit in range(len(theta))]
 
     return torch.tensor(np.array(node()))
+
+
+def one_particle_angles(circuit, jet):
+    stretch = 1 + 2 * np.pi / (1 + np.exp(-circuit.scale.item()))
+    angles = [stretch * z * np.pi * np.array([deta, dphi]) / 0.8 for z, deta, dphi in jet.points[0].tolist()]
+    return [*angles, *[(0.0, 0.0)] * circuit.n_qubits][: circuit.n_qubits]
+
+
+def one_particle_gates(circuit, jet):
+    def gates(theta):
+        for layer in range(circuit.layers):
+            for qubit, (first, second) in enumerate(one_particle_angles(circuit, jet)):
+                qml.RY(first, qubit)
+                qml.RX(second, qubit)
+            for qubit in range(circuit.n_qubits):
+                qml.CNOT((qubit, (qubit + 1) % circuit.n_qubits))
+            for qubit in range(circuit.n_qubits):
+                for place, gate in enumerate((qml.RY, qml.RZ, qml.RX)):
+                    gate(theta[qubit, layer, place], qubit)
+
+    return gates

@@ -114,3 +114,28 @@ def would_run(folder, *arguments, environment=None):
         for row in rows
         if len(row) == 2 and row[1].isdigit() and row[0] not in ("all", "total")
     }
+
+
+def jet_study(folder):
+    return {
+        "study": "tiny",
+        "seeds": [0, 1],
+        "arms": ["classical", "quiver"],
+        "data": {
+            "source": "jetclass",
+            "path": str(folder),
+            "particles": 6,
+            "split": {
+                "train": 64,
+                "validation": 20,
+                "test": 40,
+                "circuit_train": 24,
+                "circuit_validation": 16,
+            },
+        },
+        "circuit": {"n_qubits": 6, "pretraining": {"epochs": 2}},
+        "views": {"shards": 2},
+        "model": {"embed": [8], "pair_embed": [4], "heads": 2, "blocks": 1, "class_blocks": 1},
+        "training": {"epochs": 2, "batch_size": 16},
+        "report": {"examples": 1},
+    }

@@ -13,10 +13,14 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from qview.config.common import Study
+from qview.config.jets import JetStudy
 from qview.config.molecules import MoleculeStudy
 from qview.errors import QviewError
 
-STUDIES: dict[str, type[Study]] = {"qm9": MoleculeStudy}
+STUDIES: dict[str, type[Study]] = {
+    "qm9": MoleculeStudy,
+    **dict.fromkeys(("jetclass", "jetclass_example", "top_tagging", "jets"), JetStudy),
+}
 SWEEPABLE = ("data", "circuit", "model", "fusion", "training")
 MOST_CELLS = 1000
 S = TypeVar("S", bound=BaseModel)
@@ -84,17 +88,22 @@ def validated(study: type[S], config: Mapping[str, Any]) -> S:
         raise QviewError(_explain(study, first)) from None
 
 
+def _located(section: Any, location: tuple[Any, ...]) -> tuple[str, Any]:
+    """The dotted key, without the source that pydantic slips in, and the section that holds it."""
+    parts = list(location)
+    for place, part in enumerate(location[:-1]):
+        if place == 1 and location[0] == "data" and part in STUDIES:
+            del parts[1]
+        elif field := getattr(section, "model_fields", {}).get(part):
+            choices = get_args(field.annotation) if part == "data" else ()
+            named = [c for c in choices if location[1] in get_args(c.model_fields["source"].annotation)]
+            section = named[0] if named else field.annotation
+    return ".".join(map(str, parts)), section
+
+
 def _explain(study: type[BaseModel], problem: Mapping[str, Any]) -> str:
-    key = ".".join(map(str, problem["loc"]))
+    key, section = _located(study, problem["loc"])
     if problem["type"] == "extra_forbidden":
-        section: Any = study
-        for part in problem["loc"][:-1]:
-            annotation = section.model_fields[part].annotation
-            section = next(
-                c
-                for c in (annotation, *get_args(annotation))
-                if isinstance(c, type) and issubclass(c, BaseModel)
-            )
         near = difflib.get_close_matches(str(problem["loc"][-1]), section.model_fields, n=1)
         remedy = (
             f"Did you mean {near[0]}?"

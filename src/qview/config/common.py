@@ -1,12 +1,14 @@
 """The settings that all kinds of study share. Field descriptions become the config reference."""
 
 from abc import abstractmethod
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from qview import limits
 from qview.arms import ARMS, PROBLEM_METRICS
+from qview.data.pools import POOLS
 from qview.data.sources import Download
 
 
@@ -28,6 +30,23 @@ Count = Annotated[int, Field(ge=1), BeforeValidator(_number)]
 Natural = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_number)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
 Size = Annotated[int | float, BeforeValidator(_size)]
+
+
+def _files(value: Any) -> Any:
+    if (
+        isinstance(value, dict)
+        and set(value) == set(POOLS)
+        and all(isinstance(own, str) for own in value.values())
+    ):
+        if len({Path(own).resolve() for own in value.values()}) < len(POOLS):
+            raise ValueError("train, validation and test must be different files")
+        return {pool: value[pool] for pool in POOLS}
+    if not isinstance(value, str):
+        raise ValueError("give one path, or one each under train, validation and test")
+    return value
+
+
+Files = Annotated[str | dict[str, str], BeforeValidator(_files)]
 
 
 class Section(BaseModel):
@@ -70,7 +89,8 @@ class Data(Section):
 
     def paths(self) -> list[str]:
         """The user's own files and folders."""
-        return []
+        path = self.model_dump()["path"]
+        return list(path.values()) if isinstance(path, dict) else [path] if path else []
 
 
 class Optimisation(Section):

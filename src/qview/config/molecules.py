@@ -45,9 +45,6 @@ class Qm9(Data):
     def downloads(self) -> list[Download]:
         return [] if self.path else [QM9]
 
-    def paths(self) -> list[str]:
-        return [self.path] if self.path else []
-
 
 class MoleculeCircuit(CircuitSettings):
     layers: Count = 2

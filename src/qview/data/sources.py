@@ -1,6 +1,9 @@
 """The public datasets: where they come from, their checksums, and what they hold."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 HARTREE_IN_MEV = 27211.386245988
 
@@ -16,6 +19,13 @@ class Download:
     """As algorithm:hex, where one is published."""
     size: int
     """Roughly, in bytes."""
+    keep: tuple[str, ...] = ()
+    """For a JetClass archive: the processes to unpack. The archive is then deleted."""
+
+    @property
+    def result(self) -> str:
+        """The file itself, or the list of the files kept from it."""
+        return f"{self.name}.{'+'.join(self.keep)}.json" if self.keep else self.name
 
 
 QM9 = Download(
@@ -53,3 +63,83 @@ QM9_TARGETS = {
     "B": Property("RotB_GHz", "GHz"),
     "C": Property("RotC_GHz", "GHz"),
 }
+
+
+# By process, as files are named: the branch that marks its jets.
+JETCLASS_LABELS = {
+    "ZJetsToNuNu": "label_QCD",
+    "HToBB": "label_Hbb",
+    "HToCC": "label_Hcc",
+    "HToGG": "label_Hgg",
+    "HToWW4Q": "label_H4q",
+    "HToWW2Q1L": "label_Hqql",
+    "ZToQQ": "label_Zqq",
+    "WToQQ": "label_Wqq",
+    "TTBar": "label_Tbqq",
+    "TTBarLep": "label_Tbl",
+}
+JETCLASS_NUMBERS = {"train": range(100), "test": range(100, 120), "validation": range(120, 125)}
+JETCLASS_JETS_PER_FILE = 100_000
+_TRAINING_PARTS = (
+    "de4fd2dca2e68ab3c85d5cfd3bcc65c3",
+    "9722a359c5ef697bea0fbf79bf50f003",
+    "1e9f66cd1f915f9d10e90ae1d7761720",
+    "47348fc8985319fa4806da87500482fa",
+    "6b0ce16bd93b442a8d51914466990279",
+    "416e347512e716de51d392bee327b8e9",
+    "e9b9c1557b1b39bf0a16e4ab631ae451",
+    "5bfc6cb285ccb7680cefa9ac82ad1a2e",
+    "540c1a0d66dfad78d2b363c5740ccf86",
+    "668f40b3275167ff7104c48317c0ae2a",
+)
+
+
+def _jetclass_archive(part: str, md5: str, gigabytes: float) -> Download:
+    name = f"JetClass_Pythia_{part}.tar"
+    return Download(
+        name, f"https://zenodo.org/record/6619768/files/{name}", f"md5:{md5}", int(gigabytes * 1e9)
+    )
+
+
+JETCLASS_ARCHIVES = {
+    "train": [
+        _jetclass_archive(f"train_100M_part{part}", md5, 15) for part, md5 in enumerate(_TRAINING_PARTS)
+    ],
+    "test": [_jetclass_archive("test_20M", "64e5156d26d101adeb43b8388207d767", 30)],
+    "validation": [_jetclass_archive("val_5M", "7235ccb577ed85023ea3ab4d5e6160cf", 7.6)],
+}
+JETCLASS_EXAMPLE = Download(
+    "JetClass_example_100k.root",
+    "https://hqu.web.cern.ch/datasets/JetClass/example/JetClass_example_100k.root",
+    "sha256:65b3ec7952ed0b18baf2a661a9ffc80173dbf269f4f8dedb1a54d30288ca4e27",
+    136_000_000,
+)
+TOP_TAGGING_FILES = {"train": "train.h5", "validation": "val.h5", "test": "test.h5"}
+TOP_TAGGING = [
+    Download(f"top_tagging_{name}", f"https://zenodo.org/records/2603256/files/{name}", None, size)
+    for name, size in zip(TOP_TAGGING_FILES.values(), (1_000_000_000, 300_000_000, 300_000_000), strict=True)
+]
+
+PARTICLE_DETAILS = (
+    *("charge", "isChargedHadron", "isNeutralHadron", "isPhoton", "isElectron", "isMuon"),
+    *("d0val", "d0err", "dzval", "dzerr"),
+)
+JET_COLUMNS = (
+    *("px", "py", "pz", "energy", "pt", "eta", "phi", "mass", "deta", "dphi"),
+    *("jet_pt", "jet_energy", "label", "weight", *PARTICLE_DETAILS),
+)
+
+
+def jetclass_member(name: str) -> tuple[str, str] | None:
+    """The process and the pool of a file such as TTBar_120.root."""
+    match = re.fullmatch(r"(\w+)_(\d{3})\.root", name)
+    pools = [pool for pool, numbers in JETCLASS_NUMBERS.items() if match and int(match[2]) in numbers]
+    return (match[1], pools[0]) if match and pools else None
+
+
+def jetclass_files(folder: Path, processes: Collection[str]) -> list[Path]:
+    """At any depth, in the order of their numbers."""
+    files = (
+        file for file in folder.rglob("*.root") if (jetclass_member(file.name) or [None])[0] in processes
+    )
+    return sorted(files, key=lambda file: (file.name, file))

@@ -7,25 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from qview.data.pools import POOLS, SPLITS, WHOLE, pool_of
 from qview.errors import QviewError
 from qview.samples import Columns, join_padded
 
-# In the order they are dealt, so that a larger training set leaves the other splits as they were.
-SPLITS = ("test", "validation", "circuit_validation", "circuit_train", "train")
-# A source either has one pool, or says itself what is for training, validation and testing.
-WHOLE = "all"
-_POOL_OF = {"circuit_validation": "validation", "circuit_train": "train"}
 BUCKETS = 256
-
-
-def pool_of(split: str) -> str:
-    return _POOL_OF.get(split, split)
 
 
 def deal(sizes: dict[str, int | float], available: dict[str, int]) -> dict[str, dict[str, int]]:
     """For each pool, the number of samples that each of its splits takes."""
     dealt: dict[str, dict[str, int]] = {}
-    for pool in [WHOLE] if WHOLE in available else ["test", "validation", "train"]:
+    for pool in [WHOLE] if WHOLE in available else POOLS:
         own = {split: sizes[split] for split in SPLITS if split in sizes and pool in (WHOLE, pool_of(split))}
         count = available.get(pool, 0)
         rest = count - sum(size for size in own.values() if size >= 1)

@@ -71,7 +71,7 @@ class Plan:
     def _data(self, study: Any) -> Job:
         downloads = study.data.downloads()
         for download in downloads:
-            options = {"result": download.name}
+            options = {"result": download.result}
             self._add(Job("fetch", RESOURCES, asdict(download), options), Demand(), download.size)
         checksums = {download.name: download.checksum for download in downloads}
         contents = [self._digests(path) for path in study.data.paths()]
@@ -84,7 +84,7 @@ class Plan:
             "contents": [short_hash(content) for content in contents],
             "code": stage_digest("prepare"),
         }
-        needs = [f"{RESOURCES}/{download.name}" for download in downloads]
+        needs = [f"{RESOURCES}/{download.result}" for download in downloads]
         options = {"downloads": needs, "path": study.data.model_dump()["path"], "paths": study.data.paths()}
         job = Job("prepare", self._folder("prepare", study.data.source, settings), settings, options, needs)
         return self._add(job, demands.prepare(study), demands.split_size(study) * study.sample_bytes())

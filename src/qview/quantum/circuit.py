@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from qview import limits
 from qview.errors import QviewError
-from qview.quantum import statevector
+from qview.quantum import native
 from qview.quantum.program import Program, Rotation
 from qview.samples import Samples
 
@@ -77,7 +77,7 @@ class Circuit(nn.Module, ABC, Generic[S]):
         }
 
     def z_expectations(self, encoding: Encoding) -> Tensor:
-        return statevector.z_expectations(self.program(encoding), self.theta.dtype)
+        return native.z_expectations(self.program(encoding), self.theta.dtype)
 
     def forward(self, samples: S) -> Tensor:
         return self.score(self.z_expectations(self.encoded(samples)))

@@ -4,17 +4,19 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from qview.errors import QviewError
-from qview.quantum import statevector
+from qview.quantum import native
 from qview.quantum.circuit import Circuit
 from qview.quantum.program import Program
 from qview.samples import Samples
 
 PENNYLANE_DEVICES = ("default.qubit", "lightning.qubit", "lightning.gpu")
-BATCH = 512
+# Entries of the matrices in one batch: enough to hide Python, few enough to stay in cache.
+BATCH_ENTRIES = 1 << 22
 
 Engine = Callable[[Program, Tensor], None]
 
@@ -25,7 +27,7 @@ def _engine(name: str) -> Engine:
 
         return partial(pennylane_engine.fisher, device=name)
     if name in ("native", "torch"):
-        return partial(statevector.fisher, portable=name == "torch")
+        return partial(native.fisher, portable=name == "torch")
     raise QviewError(f"There is no engine {name!r}. Use native, torch, {', '.join(PENNYLANE_DEVICES)}.")
 
 
@@ -41,9 +43,10 @@ def fisher(
     dtype = dtype or circuit.theta.dtype
     if dtype not in (torch.float32, torch.float64):
         raise QviewError(f"Fisher matrices come in torch.float32 or torch.float64, not {dtype}.")
-    out = torch.empty(len(samples), circuit.n_rows, circuit.n_rows, dtype=dtype, device=circuit.theta.device)
+    out = _empty((len(samples), circuit.n_rows, circuit.n_rows), dtype, circuit.theta.device)
     threads = torch.get_num_threads() if out.is_cpu and engine not in PENNYLANE_DEVICES else 1
-    size = max(1, min(BATCH, -(-len(samples) // threads)))
+    rounds = max(1, -(-out.numel() // (max(BATCH_ENTRIES, 32 * circuit.n_rows**2) * threads)))
+    size = max(1, -(-len(samples) // (rounds * threads)))
 
     @torch.no_grad()
     def fill(start: int) -> None:
@@ -52,6 +55,13 @@ def fisher(
 
     _share(fill, range(0, len(samples), size), threads)
     return out
+
+
+def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    if device.type != "cpu":
+        return torch.empty(shape, dtype=dtype, device=device)
+    # NumPy asks for huge pages. For jets, faulting small ones in takes longer than the arithmetic.
+    return torch.from_numpy(np.empty(shape, np.float32 if dtype == torch.float32 else np.float64))
 
 
 def _share(work: Callable[[int], None], starts: range, threads: int) -> None:

@@ -58,3 +58,21 @@ def join_samples(parts: list[Tensor], n_samples: int | None = None) -> Tensor:
     """Concatenate along axis 1, repeating the parts that all samples share."""
     size = n_samples or max(len(part) for part in parts)
     return torch.cat([part.expand(size, *part.shape[1:]) for part in parts], dim=1)
+
+
+def bloch_vectors(rotations: list[Rotation]) -> Tensor:
+    """(samples, qubits, 3): where the rotations take |0>."""
+    return _turned_z([(rotation.axis, rotation.angles) for rotation in rotations])
+
+
+def measured_directions(rotations: list[Rotation]) -> Tensor:
+    """(samples, qubits, 3): the n.sigma before the rotations that a Z after them measures."""
+    return _turned_z([(rotation.axis, -rotation.angles) for rotation in reversed(rotations)])
+
+
+def _turned_z(turns: list[tuple[int, Tensor]]) -> Tensor:
+    vector = list(turns[0][1].new_tensor([0, 0, 1]))
+    for axis, angles in turns:
+        i, j, cos, sin = (axis + 1) % 3, (axis + 2) % 3, angles.cos(), angles.sin()
+        vector[i], vector[j] = cos * vector[i] - sin * vector[j], sin * vector[i] + cos * vector[j]
+    return torch.stack(torch.broadcast_tensors(*vector), dim=-1)

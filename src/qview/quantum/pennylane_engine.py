@@ -7,7 +7,7 @@ from torch import Tensor
 
 from qview import limits
 from qview.errors import QviewError
-from qview.quantum.program import Cnot, Coupling, Program
+from qview.quantum.program import Clifford, Coupling, Program
 
 _ROTATIONS = (qml.RX, qml.RY, qml.RZ)
 _COUPLINGS = (qml.IsingXX, qml.IsingYY, qml.IsingZZ)
@@ -22,8 +22,8 @@ def operations(program: Program, sample: int) -> tuple[list[qml.operation.Operat
     gates: list[qml.operation.Operator] = []
     places = {}
     for step in program.steps:
-        if isinstance(step, Cnot):
-            gates += [qml.CNOT(pair) for pair in step.pairs]
+        if isinstance(step, Clifford):
+            gates += [getattr(qml, name)(wires) for name, wires in step.gates]
         elif isinstance(step, Coupling):
             for wires, angles in zip(own(step.wires), own(step.angles), strict=True):
                 if wires[0] != wires[1]:

@@ -6,6 +6,7 @@ Rotations are exp(-i t P / 2).
 
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Generic, TypeVar, cast
 
 from torch import Tensor
 
@@ -34,14 +35,22 @@ class Coupling:
 
 
 @dataclass(frozen=True)
-class Cnot:
-    """A sequence of CNOTs, each as (control, target)."""
+class Clifford:
+    """A sequence of gates, each a name and wires: H, S, or CNOT with its control first."""
 
-    pairs: tuple[tuple[int, int], ...]
+    gates: tuple[tuple[str, tuple[int, ...]], ...]
 
 
-Step = Rotation | Coupling | Cnot
-Stretch = list[Rotation] | Coupling | Cnot
+Step = Rotation | Coupling | Clifford
+Stretch = list[Rotation] | Coupling | Clifford
+Entangler = TypeVar("Entangler", Coupling, Clifford)
+
+
+@dataclass(frozen=True)
+class Sandwich(Generic[Entangler]):
+    before: list[Rotation]
+    middle: list[Entangler]
+    after: list[Rotation]
 
 
 @dataclass(frozen=True)
@@ -63,3 +72,17 @@ class Program:
             steps: list = list(group)
             stretches += [steps] if local else steps
         return stretches
+
+    def sandwich(self, kind: type[Entangler]) -> Sandwich[Entangler] | None:
+        """The program as rotations, steps of one kind, and rotations, if it has that shape."""
+        stretches = self.stretches()
+        like = next(step.angles for step in self.steps if isinstance(step, Rotation))
+        # An idle rotation stands in for a side that has none.
+        before, after = (
+            cast(list[Rotation], stretches.pop(end))
+            if stretches and isinstance(stretches[end], list)
+            else [Rotation(Z, like.new_zeros(1, self.n_qubits))]
+            for end in (0, -1)
+        )
+        middle = [step for step in stretches if isinstance(step, kind)]
+        return Sandwich(before, middle, after) if len(middle) == len(stretches) else None

@@ -14,9 +14,15 @@ from torch import Tensor
 from qview import limits
 from qview.errors import QviewError
 from qview.quantum.local import fuse, join_samples
-from qview.quantum.program import Cnot, Coupling, Program
+from qview.quantum.program import Clifford, Coupling, Program
 
 ORDINARY = -1
+_HALF = 0.5**0.5
+_CLIFFORD_ENTRIES = {
+    "H": (_HALF, 0, _HALF, 0, -_HALF, 0, _HALF, 0),
+    "S": (1, 0, 0, 0, 0, 1, 0, 0),
+    "CNOT": (1, 0, 0, 0, 0, 0, 1, 0),
+}
 Gates = tuple[Tensor, Tensor]
 
 
@@ -64,8 +70,8 @@ def plan(program: Program, dtype: torch.dtype, derivatives: bool) -> GateTable:
     for stretch in stretches:
         if isinstance(stretch, Coupling):
             add(_couplings(stretch))
-        elif isinstance(stretch, Cnot):
-            add(_cnots(stretch))
+        elif isinstance(stretch, Clifford):
+            add(_cliffords(stretch))
         else:
             fused = fuse(stretch, derivatives)
             # Derivatives go after the rotations, so that these act on fewer vectors.
@@ -74,7 +80,7 @@ def plan(program: Program, dtype: torch.dtype, derivatives: bool) -> GateTable:
                 add(_local_gates(fused.quaternions.to(dtype)))
                 directions = fused.directions_after()
             add(_pauli_gates(fused.qubits, directions.to(dtype)), fused.rows)
-    device = next(step.angles.device for step in program.steps if not isinstance(step, Cnot))
+    device = next(step.angles.device for step in program.steps if not isinstance(step, Clifford))
     masks = join_samples([masks.to(device) for masks, _ in parts], program.n_samples)
     entries = join_samples([entries.to(device, dtype) for _, entries in parts], program.n_samples)
     return GateTable(program.n_qubits, masks, entries, rows)
@@ -107,6 +113,6 @@ def _couplings(step: Coupling) -> Gates:
     return torch.stack([both, both], dim=-1), torch.stack(entries, dim=-1)
 
 
-def _cnots(step: Cnot) -> Gates:
-    masks = 1 << torch.tensor(step.pairs, dtype=torch.int64).view(1, -1, 2)
-    return masks, torch.tensor([1.0, 0, 0, 0, 0, 0, 1, 0]).expand(1, len(step.pairs), 8)
+def _cliffords(step: Clifford) -> Gates:
+    masks = 1 << torch.tensor([[(wires[0], wires[-1]) for _, wires in step.gates]])
+    return masks, torch.tensor([[_CLIFFORD_ENTRIES[name] for name, _ in step.gates]], dtype=torch.float64)

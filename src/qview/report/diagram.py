@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from qview.quantum.program import Cnot, Coupling, Program
+from qview.quantum.program import Clifford, Coupling, Program
 from qview.report.figures import WIDTH
 
 MOST_QUBITS = 16
@@ -19,14 +19,18 @@ def diagram(program: Program) -> Figure:
         if free.max() > MOST_COLUMNS:
             axes.text(free.max(), shown / 2 - 0.5, "…", va="center")
             break
-        if isinstance(step, Cnot | Coupling):
-            pairs = step.pairs if isinstance(step, Cnot) else step.wires[0].tolist()
+        if isinstance(step, Clifford | Coupling):
+            pairs = (
+                [(wires[0], wires[-1]) for _, wires in step.gates]
+                if isinstance(step, Clifford)
+                else step.wires[0].tolist()
+            )
             for first, second in (pair for pair in pairs if pair[0] != pair[1] and max(pair) < shown):
                 span = slice(min(first, second), max(first, second) + 1)
                 x = free[span].max()
                 free[span] = x + 0.6
                 axes.plot([x, x], [first, second], "o-", color="#D55E00", markersize=3, linewidth=1)
-                if isinstance(step, Cnot):
+                if isinstance(step, Clifford):
                     axes.plot(x, second, "o", color="#D55E00", markersize=6, markerfacecolor="white")
                     axes.plot(x, second, "+", color="#D55E00", markersize=6)
             continue

@@ -1,5 +1,7 @@
 """Example samples, each beside what the quantum part makes of it."""
 
+from collections.abc import Callable
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -9,7 +11,7 @@ from rdkit import Chem
 from qview.quantum.circuit import Circuit
 from qview.quantum.engines import fisher
 from qview.report.figures import WIDTH
-from qview.samples import Molecules, Samples
+from qview.samples import Jets, Molecules, Samples
 
 _ELEMENT_COLOURS = {1: "#FFFFFF", 6: "#CCCCCC", 7: "#9DB9F5", 8: "#F5A09A", 9: "#A8E0A8", 16: "#F2E38A"}
 
@@ -39,7 +41,16 @@ def _molecule(axes: Axes, molecule: Molecules, slots: list[int]) -> None:
     axes.set_axis_off()
 
 
-_DRAW = {Molecules: _molecule}
+def _jet(axes: Axes, jet: Jets, slots: list[int]) -> None:
+    z, deta, dphi = jet.points[0][jet.points[0, :, 0] > 0].T
+    axes.scatter(deta, dphi, 1500 * z, color="#9DB9F5", edgecolor="#0072B2", linewidth=0.5, alpha=0.7)
+    for particle in (particle for particle in slots[:10] if particle >= 0):
+        axes.text(deta[particle], dphi[particle], str(particle), ha="center", va="center", size=7)
+    axes.margins(0.2)
+    axes.set(xlabel="deta", ylabel="dphi")
+
+
+_DRAW: dict[type, Callable[..., None]] = {Molecules: _molecule, Jets: _jet}
 
 
 def examples(circuit: Circuit, samples: Samples) -> Figure:

@@ -54,6 +54,37 @@ PAPERS = [
             [["72.42 ± 1.52", "67.92 ± 1.98", "-4.50 ± 2.46", "-5.78"]],
         ),
     ),
+    Paper(
+        {"data.source": "jetclass", "data.signal": "TTBar", "data.background": "ZJetsToNuNu"},
+        5,
+        {
+            "data.particles": 10,
+            "data.split.validation": 1_000_000,
+            "data.split.test": 3_900_000,
+            "circuit.n_qubits": 10,
+            "circuit.layers": 1,
+            "model.embed": [128, 512, 128],
+            "model.blocks": 8,
+            "fusion": "tokens",
+            "training.samples": (100_000, 500_000, 5_000_000),
+            "training.epochs": 60,
+            "training.batch_size": 512,
+            "training.optimizer": "ranger",
+        },
+        Table(
+            "published",
+            "Published for QUIVER (arXiv:2606.02785): test AUC of top against QCD jets, over 5 seeds.",
+            ["features", "jets an epoch", "classical", "quiver"],
+            [
+                ["kin", "100,000", "0.97140", "0.97368"],
+                ["kin", "500,000", "0.97629", "0.97848"],
+                ["kin", "5,000,000", "0.97832", "0.98070"],
+                ["full", "100,000", "0.98839", "0.98853"],
+                ["full", "500,000", "0.99072", "0.99101"],
+                ["full", "5,000,000", "0.99235", "0.99243"],
+            ],
+        ),
+    ),
 ]
 
 

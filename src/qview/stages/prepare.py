@@ -16,7 +16,8 @@ from qview.progress import Progress, log
 from qview.samples import Columns, join_padded
 from qview.spreadsheet import write_csv
 from qview.store import Store
-from qview.tasks import Reading, task
+from qview.data.reading import Reading
+from qview.tasks import task
 
 NOT_DRAWN = "not drawn: data.split asks for fewer samples than there are"
 

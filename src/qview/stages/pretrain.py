@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from qview.errors import QviewError
 from qview.job import Job
 from qview.quantum.circuit import Circuit
+from qview.quantum.native import closed_form
 from qview.samples import Samples
 from qview.stages.shared import Dataset, checkpointing, recipe
 from qview.training import checkpoints, devices
@@ -78,5 +79,6 @@ def pretrain(job: Job) -> dict[str, Any]:
         }
     saved = {"kind": data.facts["kind"], "arguments": arguments, "parameters": circuit.cpu().state_dict()}
     checkpoints.save(saved, job.path / "circuit.pt")
-    coverage = circuit.coverage(data.take(np.array(data.rows("train")[:10_000])))
-    return facts | {"coverage": coverage, "closed_form": False}
+    samples = data.take(np.array(data.rows("train")[:10_000]))
+    closed = closed_form(circuit.program(circuit.encoded(samples[:1]))) is not None
+    return facts | {"coverage": circuit.coverage(samples), "closed_form": closed}

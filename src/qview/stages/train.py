@@ -31,7 +31,7 @@ def build_learner(run: Settings, facts: Settings, circuit: Any) -> Learner:
     if facts["problem"] != "regression":
         objective = Classification(len(facts["classes"]))
     torch.manual_seed(run["seed"])
-    network = task(facts["kind"]).network(run, objective.outputs, circuit)
+    network = task(facts["kind"]).network(run, facts, objective.outputs, circuit)
     return Learner(network, objective, circuit and circuit.requires_grad_(False))
 
 

@@ -5,26 +5,13 @@ stage loads only what it uses.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Protocol, cast
 
+from qview.data.reading import Reading
 from qview.samples import Samples
 
 Settings = dict[str, Any]
-
-
-@dataclass
-class Reading:
-    """A reader's orders, and what it has to tell besides the samples."""
-
-    data: Settings
-    """The config's `data` section."""
-    downloads: list[str] = field(default_factory=list)
-    left_out: list[tuple[str, str]] = field(default_factory=list)
-    """Sample ids with reasons."""
-    facts: Settings = field(default_factory=dict)
-    """Kept with the prepared data: `classes`, `per_element`, `circuit_unit`."""
 
 
 class Task(Protocol):
@@ -36,7 +23,7 @@ class Task(Protocol):
     def circuit(self, arguments: Settings) -> Any:
         """From the config's `circuit` section."""
 
-    def network(self, run: Settings, outputs: int, circuit: Any) -> Any:
+    def network(self, run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
         """From a run's settings. The backbone is built first, so that all arms of a seed start alike."""
 
 

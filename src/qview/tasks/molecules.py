@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from qview.data.sources import QM9_TARGETS
-from qview.data.splits import WHOLE
+from qview.data.pools import WHOLE
 from qview.samples import Molecules
-from qview.tasks import Reading, Settings
+from qview.data.reading import Reading
+from qview.tasks import Settings
 
 SAMPLES = Molecules
 
@@ -33,7 +34,7 @@ def circuit(arguments: Settings) -> Any:
     return TwoAtomTwoQubit(**arguments)
 
 
-def network(run: Settings, outputs: int, circuit: Any) -> Any:
+def network(run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
     from qview.models.dimenet import DimeNetPlusPlus
     from qview.models.gates import EdgeGate
 

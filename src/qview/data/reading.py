@@ -1,0 +1,23 @@
+"""What passes between the `prepare` stage and a reader."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from qview.data.pools import WHOLE
+
+
+@dataclass
+class Reading:
+    data: dict[str, Any]
+    """The config's `data` section."""
+    downloads: list[str] = field(default_factory=list)
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+    """The reader adds sample ids with reasons."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """The reader adds what later stages must know, such as `classes`."""
+
+    def origins(self) -> dict[str, Path]:
+        """The user's file or folder for each pool."""
+        path = self.data["path"]
+        return {pool: Path(own) for pool, own in (path if isinstance(path, dict) else {WHOLE: path}).items()}

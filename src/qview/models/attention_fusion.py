@@ -1,0 +1,43 @@
+"""Fusion for transformers: the view as extra tokens, or as a bias on attention."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+from weaver.nn.model.ParticleTransformer import Embed
+
+from qview.models.blocks import as_blocks
+
+
+class ViewTokens(nn.Module):
+    """QUIVER's tokens: token i embeds the `side` rows of the view that belong to qubit i."""
+
+    def __init__(self, side: int = 3, n_qubits: int = 10, widths: Sequence[int] = (128, 512, 128)) -> None:
+        super().__init__()
+        self.n_qubits = n_qubits
+        self.embed = Embed(side * side * n_qubits, widths)
+
+    def forward(self, view: Tensor) -> Tensor:
+        """(samples, qubits, width)"""
+        return self.embed(view.reshape(len(view), self.n_qubits, -1).mT)
+
+
+class PairBias(nn.Module):
+    """The block of each pair of qubits adds to that pair's attention logits, head by head.
+
+    It adds no token and knows no number of qubits. It starts at zero, so a network starts as its backbone.
+    """
+
+    def __init__(self, side: int = 3, heads: int = 8, hidden: int = 32) -> None:
+        super().__init__()
+        self.side = side
+        self.norm, self.hidden = nn.BatchNorm1d(side * side), nn.Linear(side * side, hidden)
+        self.output = nn.Linear(hidden, heads)
+        nn.init.zeros_(self.output.weight)
+        nn.init.zeros_(self.output.bias)
+
+    def forward(self, view: Tensor, occupied: Tensor) -> Tensor:
+        """(samples, heads, qubits, qubits), from the view and the (samples, qubits) mask of real particles."""
+        pairs = (occupied[:, :, None] & occupied[:, None]).nonzero(as_tuple=True)
+        values = self.output(self.hidden(self.norm(as_blocks(view, self.side)[pairs].flatten(1))).relu())
+        bias = values.new_zeros(*occupied.shape, occupied.shape[1], values.shape[1])
+        return bias.index_put(pairs, values).permute(0, 3, 1, 2)

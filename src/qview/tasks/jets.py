@@ -1,0 +1,56 @@
+"""Jets: the 1P1Q circuit and the Particle Transformer."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from qview.samples import Jets
+from qview.data.reading import Reading
+from qview.tasks import Settings
+
+SAMPLES = Jets
+
+
+def read(reading: Reading) -> Iterator[tuple[str, Jets]]:
+    from qview.data import jet_sources
+
+    readers = {
+        "jetclass": jet_sources.jetclass,
+        "jetclass_example": jet_sources.jetclass_example,
+        "top_tagging": jet_sources.top_tagging,
+        "jets": jet_sources.own_jets,
+    }
+    return readers[reading.data["source"]](reading)
+
+
+def read_file(path: Path, data: Settings, left_out: list[tuple[str, str]] | None) -> Iterator[Jets]:
+    from qview.data.jet_sources import unlabelled
+
+    return unlabelled(path, data)
+
+
+def circuit(arguments: Settings) -> Any:
+    from qview.quantum.one_particle import OneParticleOneQubit
+
+    return OneParticleOneQubit(**arguments)
+
+
+def network(run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
+    from qview.errors import QviewError
+    from qview.models.attention_fusion import PairBias, ViewTokens
+    from qview.models.part import ParticleTransformer
+
+    model = run["model"]
+    if model["features"] == "full" and facts["without_details"]:
+        raise QviewError(
+            f"model.features is full, but {facts['without_details']} lacks the particles' charge, type flags "
+            "or impact parameters. Use kin, or map them in data.columns."
+        )
+    backbone = ParticleTransformer(outputs, **model)
+    if circuit is not None:
+        side = circuit.n_rows // circuit.n_qubits
+        if run["fusion"] == "pair":
+            backbone.pair_bias = PairBias(side, model["heads"])
+        else:
+            backbone.tokens = ViewTokens(side, circuit.n_qubits, model["embed"])
+    return backbone

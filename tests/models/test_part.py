@@ -1,0 +1,93 @@
+import pytest
+import torch
+from weaver.nn.model.ParticleTransformer import ParticleTransformer as Stock
+from weaver.utils.nn.optimizer.ranger import Ranger as StockRanger
+
+import qview
+from qview.models.attention_fusion import PairBias, ViewTokens
+from qview.models.part import ParticleTransformer
+from qview.training.optimizers import Ranger
+from tests.support.collider import toy_jets, write_root
+
+
+@pytest.fixture(scope="module")
+def jets(tmp_path_factory):
+    return qview.read_jets(
+        write_root(tmp_path_factory.mktemp("part") / "jets.root", toy_jets(12, most=13)), 10
+    )
+
+
+def inputs(model, jets, n_qubits=10):
+    circuit = qview.OneParticleOneQubit(n_qubits, seed=0)
+    return model.tensors(jets, circuit.place(jets)) | {"view": qview.fisher(circuit, jets)}
+
+
+@pytest.mark.parametrize(
+    ("features", "plain", "fused"), [("kin", 2_140_606, 2_285_606), ("full", 2_142_454, 2_287_454)]
+)
+def test_parameter_counts_are_the_papers(features, plain, fused):
+    model = ParticleTransformer(features=features)
+    assert sum(map(torch.numel, model.parameters())) == plain
+    model.tokens = ViewTokens()
+    assert sum(map(torch.numel, model.parameters())) == fused
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_outputs_and_gradients_are_weavers(jets, training):
+    model = ParticleTransformer(features="full").train(training)
+    stock = Stock(17, 2, trim=False, use_pre_activation_pair=False).train(training)
+    for parameter in model.parameters():
+        parameter.data += 0.05 * torch.randn_like(parameter)
+    stock.load_state_dict(model.state_dict())
+    for module in (*model.modules(), *stock.modules()):
+        for rate in ("p", "dropout"):
+            if isinstance(getattr(module, rate, None), float):
+                setattr(module, rate, 0.0)
+    own = model.tensors(jets)
+    found, expected = model(**own), stock(own["features"], own["vectors"], own["real"][:, None])
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    found.square().sum().backward(), expected.square().sum().backward()
+    gradients = [{name: value.grad for name, value in net.named_parameters()} for net in (model, stock)]
+    torch.testing.assert_close(*gradients, atol=2e-3, rtol=1e-3)
+
+
+def test_token_i_is_rows_3i_to_3i_plus_2():
+    tokens, view = ViewTokens().eval(), torch.randn(2, 30, 30)
+    changed = view.clone()
+    changed[:, 12:15] += torch.randn(3, 30)
+    assert (tokens(view) != tokens(changed)).any(dim=2)[0].tolist() == [token == 4 for token in range(10)]
+
+
+@pytest.mark.parametrize("fusion", ["tokens", "pair_bias"])
+def test_a_missing_particles_rows_are_masked_and_a_real_ones_are_not(jets, fusion):
+    model = ParticleTransformer(blocks=2)
+    setattr(model, fusion, ViewTokens() if fusion == "tokens" else PairBias())
+    if model.pair_bias:
+        torch.nn.init.normal_(model.pair_bias.output.weight)
+    own = inputs(model.eval(), jets)
+    missing = ~own["occupied"].repeat_interleave(3, dim=1)[..., None]
+    assert missing.any()
+    noise = torch.randn(12, 30, 30)
+    assert torch.equal(model(**own | {"view": own["view"] + noise * missing}), model(**own))
+    assert not torch.allclose(model(**own | {"view": own["view"] + noise * ~missing}), model(**own))
+
+
+@pytest.mark.parametrize("n_qubits", [4, 10])
+def test_the_pair_bias_starts_as_the_backbone_and_learns(jets, n_qubits):
+    model = ParticleTransformer(blocks=1).eval()
+    plain = model(**model.tensors(jets))
+    model.pair_bias = PairBias()
+    fused = model(**inputs(model, jets, n_qubits))
+    torch.testing.assert_close(fused, plain)
+    fused.square().sum().backward()
+    assert model.pair_bias.output.weight.grad.abs().max() > 0
+
+
+def test_ranger_is_weavers():
+    own, stock = (torch.nn.Parameter(torch.linspace(-2, 3, 9, dtype=torch.float64)) for _ in range(2))
+    for parameter, optimizer in ((own, Ranger([own], 0.05)), (stock, StockRanger([stock], 0.05))):
+        for _ in range(40):
+            parameter.grad = parameter.detach() ** 3
+            optimizer.step()
+    assert (own - torch.linspace(-2, 3, 9)).abs().max() > 0.3
+    torch.testing.assert_close(own, stock)
