@@ -5,7 +5,8 @@ from torch_geometric.nn.models import dimenet as stock
 
 import qview
 from qview.models.dimenet import DimeNetPlusPlus
-from qview.models.gates import EdgeGate
+from qview.models.gates import ChannelGate, EdgeGate
+from qview.models.geometry import radius_graph
 from tests.support.chemistry import BENZENE, CUBANE, molecules
 
 BATCH = molecules(BENZENE, "C", "CCCCCCCO", "CC#CC", CUBANE, "CO")
@@ -82,12 +83,12 @@ def test_the_gate_does_nothing_at_alpha_zero_and_something_after():
 
 def test_an_edge_reads_the_block_of_its_own_two_atoms():
     circuit, batch = qview.TwoAtomTwoQubit(3), molecules("CO", "CCNO")
-    model, slots = DimeNetPlusPlus(blocks=1), circuit.place(batch)
+    slots = circuit.place(batch)
     gate, view = EdgeGate(), qview.fisher(circuit, batch)
     gate.alpha.data.fill_(0.7)
-    graph = model.tensors(batch, slots)
+    graph = radius_graph(batch, slots, 5.0, hydrogens=False)
     sample, source, target = graph["molecule"][graph["target"]], graph["source"], graph["target"]
-    factors = gate(view, sample, graph["qubit"][source], graph["qubit"][target])
+    factors, _ = gate(view, graph["molecule"], graph["qubit"], source, target, None)
     atom = [0, 1, 0, 1, 2, 3]
     for factor, molecule, j, i in zip(factors, sample, source, target, strict=True):
         own, expected = slots[molecule].tolist(), 1
@@ -96,3 +97,29 @@ def test_an_edge_reads_the_block_of_its_own_two_atoms():
             expected = 1 + 0.7 * gate.head(gate.convolutions(block[None, None]).mean(dim=(2, 3))).item()
         assert factor.item() == pytest.approx(expected, abs=1e-6)
     assert 0 < (factors == 1).sum() < len(factors)
+
+
+def test_the_channel_gate_starts_as_the_backbone_and_ignores_atoms_without_a_qubit():
+    model, circuit = awake(DimeNetPlusPlus(hidden=16, blocks=1)), qview.TwoAtomTwoQubit(4)
+    plain = model(**model.tensors(BATCH))
+    model.fusion = ChannelGate(6, 16)
+    view, slots = qview.fisher(circuit, BATCH), circuit.place(BATCH)
+    assert torch.equal(model(**model.tensors(BATCH, slots), view=view), plain)
+    for parameter in model.fusion.parameters():
+        torch.nn.init.normal_(parameter)
+    slots[0] = -1
+    changed = model(**model.tensors(BATCH, slots), view=view)
+    assert torch.isclose(changed, plain)[:, 0].tolist() == [
+        True,
+        True,
+        False,
+        False,
+        False,
+        False,
+    ]  # methane has no edge
+
+
+def test_a_molecules_output_does_not_depend_on_its_batch():
+    model = awake(DimeNetPlusPlus(blocks=2))
+    singly = torch.cat([model(**model.tensors(BATCH[index])) for index in range(len(BATCH))])
+    torch.testing.assert_close(model(**model.tensors(BATCH)), singly, atol=1e-4, rtol=1e-4)

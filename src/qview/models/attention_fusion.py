@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from weaver.nn.model.ParticleTransformer import Embed
 
 from qview.models.blocks import as_blocks
+from qview.models.cpu_layers import speed_up
 
 
 class ViewTokens(nn.Module):
@@ -15,6 +16,7 @@ class ViewTokens(nn.Module):
         super().__init__()
         self.n_qubits = n_qubits
         self.embed = Embed(side * side * n_qubits, widths)
+        speed_up(self)
 
     def forward(self, view: Tensor) -> Tensor:
         """(samples, qubits, width)"""

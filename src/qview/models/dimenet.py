@@ -2,7 +2,7 @@
 
 import numpy as np
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import linear, silu
 from torch_geometric.nn.models.dimenet import (
     BesselBasisLayer,
     EmbeddingBlock,
@@ -10,7 +10,8 @@ from torch_geometric.nn.models.dimenet import (
     OutputPPBlock,
 )
 
-from qview.models.geometry import SphericalBasis, radius_graph, triplets
+from qview.models.cpu_layers import speed_up
+from qview.models.geometry import SphericalBasis, padded, radius_graph, triplets
 from qview.samples import Molecules
 
 
@@ -44,11 +45,13 @@ class DimeNetPlusPlus(nn.Module):
             for _ in range(blocks)
         )
         self.fusion: nn.Module | None = None
+        speed_up(self)
 
     def tensors(self, molecules: Molecules, slots: np.ndarray | None = None) -> dict[str, Tensor]:
         graph = radius_graph(molecules, slots, self.cutoff, self.hydrogens)
         graph |= triplets(graph)
         del graph["directions"]
+        graph = padded(graph, self.cutoff)
         dtype = self.rbf.freq.dtype
         return {
             name: tensor.to(dtype) if tensor.is_floating_point() else tensor for name, tensor in graph.items()
@@ -72,11 +75,15 @@ class DimeNetPlusPlus(nn.Module):
         scaled = lengths / self.cutoff
         radial = self.sbf.of_length(scaled) * self.rbf.envelope(scaled)[:, None, None]
         sbf = (radial[incoming] * self.sbf.of_angle(cosines)[..., None]).flatten(1)
-        factor = None
+        factor, embedded = None, self.emb.emb(numbers)
         if self.fusion is not None:
-            assert qubit is not None, "a fused network needs the slots of its view"
-            factor = self.fusion(view, molecule[target], qubit[source], qubit[target])
-        state = self.emb(numbers, rbf, target, source)
+            sample = molecule.clamp(max=len(counts) - 1)
+            factor, embedded = self.fusion(view, sample, qubit, source, target, embedded)
+        # The embedding block, with its linear map applied to atoms before they are spread over edges.
+        for_target, for_source, for_length = self.emb.lin.weight.chunk(3, dim=1)
+        state = linear(silu(self.emb.lin_rbf(rbf)), for_length, self.emb.lin.bias)
+        state = state + linear(embedded, for_target).index_select(0, target)
+        state = silu(state + linear(embedded, for_source).index_select(0, source))
         atoms = 0
         for index, output in enumerate(self.output_blocks):
             if index:
@@ -85,4 +92,4 @@ class DimeNetPlusPlus(nn.Module):
                 state = state * factor
             atoms = atoms + output(state, rbf, target, len(numbers))
         assert isinstance(atoms, Tensor)
-        return atoms.new_zeros(len(counts), atoms.shape[1]).index_add(0, molecule, atoms)
+        return atoms.new_zeros(len(counts) + 1, atoms.shape[1]).index_add(0, molecule, atoms)[:-1]

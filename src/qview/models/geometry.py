@@ -49,6 +49,22 @@ def triplets(graph: dict[str, Tensor]) -> dict[str, Tensor]:
     return edges | {"cosines": torch.from_numpy(np.einsum("ij,ij->i", first, second))}
 
 
+def padded(graph: dict[str, Tensor], cutoff: float) -> dict[str, Tensor]:
+    """Round each size up by at most 3 %, so that few shapes occur and their compiled kernels are reused.
+
+    The added atoms, edges and triplets touch only each other, and belong to one added molecule.
+    """
+    atoms, edges = len(graph["numbers"]), len(graph["lengths"])
+    fill = {"molecule": len(graph["counts"]), "qubit": -1, "lengths": cutoff}
+    fill |= {"source": atoms, "target": atoms, "incoming": edges, "outgoing": edges}
+
+    def pad(name: str, values: Tensor) -> Tensor:
+        step = 1 << max(0, len(values).bit_length() - 6)
+        return torch.cat([values, values.new_full((step - len(values) % step,), fill.get(name, 0))])
+
+    return {name: values if name == "counts" else pad(name, values) for name, values in graph.items()}
+
+
 def _ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The concatenated ranges start..start+length, and beside each value the number of its range."""
     owner = np.repeat(np.arange(len(starts)), lengths)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 from weaver.nn.model import ParticleTransformer as weaver
 
+from qview.models.cpu_layers import speed_up
 from qview.models.jet_features import FEATURE_COUNTS, particle_features
 from qview.samples import Jets
 
@@ -40,6 +41,7 @@ class ParticleTransformer(weaver.ParticleTransformer):
         self.features = features
         self.tokens: nn.Module | None = None
         self.pair_bias: nn.Module | None = None
+        speed_up(self)
 
     def tensors(self, jets: Jets, slots: np.ndarray | None = None) -> dict[str, Tensor]:
         arrays = {
