@@ -1,0 +1,36 @@
+"""Detector images: a vision transformer with ordinary or quantum attention. No view is involved."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from qview.data.pools import WHOLE
+from qview.data.reading import Reading
+from qview.errors import QviewError
+from qview.samples import Images
+from qview.tasks import Settings
+
+SAMPLES = Images
+
+
+def read(reading: Reading) -> Iterator[tuple[str, Images]]:
+    from qview.data.images import stream_images
+
+    data = reading.data
+    reading.facts |= {"classes": ["gluon", "quark"], "outputs": 1}
+    for images in stream_images(Path(data["path"]), data["images"], data["split"]["seed"]):
+        if images.labels is None:
+            raise QviewError(f"{images.ids[0]} has no label: its file lacks y.")
+        yield WHOLE, images
+
+
+def read_file(path: Path, data: Settings, left_out: list[tuple[str, str]] | None) -> Iterator[Images]:
+    from qview.data.images import stream_images
+
+    return stream_images(path)
+
+
+def network(run: Settings, facts: Settings, outputs: int, circuit: None) -> Any:
+    from qview.models.vit import VisionTransformer
+
+    return VisionTransformer(run["arm"] == "qvit", **run["model"])
