@@ -69,7 +69,9 @@ def test_a_repeated_key_is_refused(tmp_path):
         refuse_repeated_keys([tmp_path / "c.yaml"])
 
 
-@pytest.mark.parametrize(("name", "reduced"), [("config", True), ("qm9", False), ("jetclass", False)])
+@pytest.mark.parametrize(
+    ("name", "reduced"), [("config", True), ("qm9", False), ("jetclass", False), ("qvit", False)]
+)
 def test_published_studies_follow_their_papers(name, reduced):
     for cell in check(shipped(name)):
         config = cell.study.model_dump(mode="json")

@@ -5,6 +5,10 @@ from typing import Any
 
 # Imported on first use, so that a dry run never loads torch and a GPU box never needs RDKit.
 _HOMES = {
+    "BondGraphCircuit": "quantum.bond_graph",
+    "Images": "samples",
+    "OrthogonalLayer": "models.orthogonal",
+    "read_images": "data.images",
     "Jets": "samples",
     "OneParticleOneQubit": "quantum.one_particle",
     "read_jets": "data.jets",

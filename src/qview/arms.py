@@ -9,6 +9,7 @@ class Arm:
     meaning: str
     view: Literal["trained", "untrained", "inputs"] | None = None
     shuffled: bool = False
+    joint: bool = False
     tests: str | None = None
     """For a control: the rival explanation of a gain that it tests."""
     subject: str | None = None
@@ -28,6 +29,13 @@ ARMS = {
         tests="a circuit without pre-training",
     ),
     "inputs": Arm("the circuit's classical inputs in place of its view", "inputs", tests="the extra inputs"),
+    "joint": Arm(
+        "the pre-trained circuit, trained on together with the network",
+        "trained",
+        joint=True,
+        subject="the jointly trained view",
+    ),
+    "qvit": Arm("the same transformer with quantum attention", subject="quantum attention"),
 }
 CONTROLS = [name for name, arm in ARMS.items() if arm.tests]
 

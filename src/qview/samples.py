@@ -8,6 +8,9 @@ import numpy as np
 
 Columns = dict[str, np.ndarray]
 BOND_TYPES = ("single", "double", "triple", "aromatic")
+BOND_ORDERS = (1.0, 2.0, 3.0, 1.5)
+N_ELEMENTS = 119
+IMAGE_SHAPE = (125, 125, 3)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -64,6 +67,22 @@ class Jets(Samples):
     """(jets,)"""
     details: np.ndarray | None = None
     """(jets, particles, 10): charge, five type flags, d0, its error, dz, its error."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Images(Samples):
+    """Detector images, as their non-zero pixels."""
+
+    pixels: np.ndarray
+    """(images, pixels): flat indices into IMAGE_SHAPE."""
+    values: np.ndarray
+    extras: np.ndarray
+    """(images, 2): the jet's mass and pT."""
+
+    def dense(self) -> np.ndarray:
+        flat = np.zeros((len(self), np.prod(IMAGE_SHAPE)), np.float32)
+        np.add.at(flat, (np.arange(len(self))[:, None], self.pixels), self.values)
+        return flat.reshape(-1, *IMAGE_SHAPE)
 
 
 def pad_to(column: np.ndarray, row_shape: tuple[int, ...]) -> np.ndarray:

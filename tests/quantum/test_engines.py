@@ -13,7 +13,6 @@ from qview.quantum.program import Clifford, Coupling, Program, Rotation
 from tests.support.chemistry import BENZENE, CUBANE, RING, molecules, small_smiles
 from tests.support.oracles import randomised
 
-
 CLIFFORDS = ("H", "CNOT", "S", "CNOT", "H", "S", "CNOT")
 
 

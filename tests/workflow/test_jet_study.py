@@ -47,7 +47,7 @@ def test_all_arms_and_both_fusions(jetclass_folder, in_tmp):
     } == {
         "test": {"100"},
         "validation": {"120"},
-        **dict.fromkeys(["train", "circuit_train", "circuit_validation"], {"000"}),
+        **{name: {"000"} for name in ("train", "circuit_train", "circuit_validation")},
     }
     rows = pd.concat(splits.values())
     assert rows["id"].is_unique and splits["test"]["label"].mean() == 0.5

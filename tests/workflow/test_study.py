@@ -15,7 +15,7 @@ from scipy import stats
 import qview
 from qview.files import read_json
 from qview.stages.shared import Dataset, load_circuit
-from qview.stages.train import build_learner
+from qview.stages.train import build_learner, load_learner
 from qview.training.learner import Learner
 from tests.support import chemistry
 from tests.support.studies import edited, folders, molecule_study, run
@@ -220,3 +220,14 @@ def test_pennylane_is_a_selectable_engine(copy):
 def test_a_total_energy_can_be_the_target(copy):
     run(edited(copy, {"data.target": "U0", "seeds": [0], "arms": ARMS[:2]}), until="compare")
     assert table("runs")["value"].max() < 20  # of some 5,000,000 meV
+
+
+@pytest.mark.parametrize(("design", "fusion"), [("2a2q", "gate"), ("bond_graph", "channels")])
+def test_the_joint_arm_moves_the_circuit_and_the_others_do_not(copy, design, fusion):
+    edits = {"circuit.design": design, "circuit.layers": 1, "fusion": fusion, "model.hydrogens": True}
+    plan = run(edited(copy, edits | {"arms": ["quiver", "inputs", "joint"], "seeds": [0]}), "compare")
+    start = load_circuit(folders(plan, "pretrain")[0]).state_dict()
+    quiver, _, joint = (load_learner(folder).circuit.state_dict() for folder in folders(plan, "train"))
+    for name in ("theta", "atom", "bond", "distance"):
+        assert torch.equal(quiver[name], start[name])
+        assert 0 < (joint[name] - start[name]).abs().max() < 0.05

@@ -13,6 +13,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from qview.config.common import Study
+from qview.config.images import ImageStudy
 from qview.config.jets import JetStudy
 from qview.config.molecules import MoleculeStudy
 from qview.errors import QviewError
@@ -20,6 +21,7 @@ from qview.errors import QviewError
 STUDIES: dict[str, type[Study]] = {
     "qm9": MoleculeStudy,
     **dict.fromkeys(("jetclass", "jetclass_example", "top_tagging", "jets"), JetStudy),
+    "cms_images": ImageStudy,
 }
 SWEEPABLE = ("data", "circuit", "model", "fusion", "training")
 MOST_CELLS = 1000

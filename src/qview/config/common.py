@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from qview import limits
-from qview.arms import ARMS, PROBLEM_METRICS
+from qview.arms import ARMS, BASELINE, PROBLEM_METRICS
 from qview.data.pools import POOLS
-from qview.data.sources import Download
+from qview.data.sources import QM9_MOLECULES, Download
 
 
 def _number(value: Any) -> Any:
@@ -20,10 +20,10 @@ def _number(value: Any) -> Any:
 
 
 def _size(value: Any) -> int | float:
-    value = _number(value)
+    value = 1.0 if value == "all" else _number(value)
     if not isinstance(value, int | float) or not (0 < value < 1 or (value >= 1 and value % 1 == 0)):
-        raise ValueError("give a whole number of samples, or a fraction between 0 and 1")
-    return value if value < 1 else int(value)
+        raise ValueError("give a whole number of samples, a fraction between 0 and 1, or `all`")
+    return value if value <= 1 else int(value)
 
 
 Count = Annotated[int, Field(ge=1), BeforeValidator(_number)]
@@ -62,7 +62,7 @@ class Split(Section):
     seed: Natural = 0
     """Seed of the random split. All runs of a study share one split."""
     train: Size = 0.8
-    """Training samples: a count, or a fraction of what the counts leave."""
+    """Training samples: a count, a fraction of what the counts leave, or `all` of that."""
     validation: Size = 0.1
     """Validation samples, likewise."""
     test: Size = 0.1
@@ -83,6 +83,10 @@ class Data(Section):
 
     def unit(self) -> str:
         return ""
+
+    def expected_samples(self) -> int:
+        """What a fraction is taken of, in guesses of time and disk."""
+        return QM9_MOLECULES
 
     def downloads(self) -> list[Download]:
         return []
@@ -194,7 +198,9 @@ class Resources(Section):
 
 class Study(Section):
     kind: ClassVar[str]
-    possible_arms: ClassVar[tuple[str, ...]] = tuple(ARMS)
+    possible_arms: ClassVar[tuple[str, ...]] = tuple(
+        name for name, arm in ARMS.items() if arm.view or name == BASELINE
+    )
 
     study: str
     """The name of the folder under results/."""
@@ -207,6 +213,7 @@ class Study(Section):
     interim: bool = False
     """Report on the runs that have finished, and start no others."""
     data: Any
+    model: Any
     training: Training
     compare: Compare = Compare()
     report: Report = Report()
@@ -242,7 +249,7 @@ class Study(Section):
                 f"compare.metric: {self.metric()} does not suit this target; use {' or '.join(allowed)}"
             )
         split, samples = self.data.split, self.training.samples
-        if samples and 1 <= split.train < samples:
+        if samples and isinstance(split.train, int) and split.train < samples:
             raise ValueError(
                 f"training.samples: {samples} is more than data.split.train; lower it, or raise the split"
             )
@@ -256,6 +263,10 @@ class Study(Section):
 
     def metric(self) -> str:
         return self.compare.metric or PROBLEM_METRICS[self.data.problem()][0]
+
+    def model_of(self, arm: str) -> dict[str, Any]:
+        """The network's settings that bear on this arm."""
+        return self.model.model_dump(mode="json")
 
     def shuffle_window(self) -> int:
         """Depends on no circuit setting, so that all arms keep the same batch order."""

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -16,22 +16,39 @@ from qview.config.common import (
     Positive,
     Pretraining,
     Section,
+    Size,
     Split,
     Study,
     Training,
     Views,
 )
 from qview.data import sources
-from qview.data.pools import pool_sizes
+from qview.data.pools import POOLS, pool_sizes
 from qview.data.sources import Download
 
 WINDOW_BYTES = 256 << 20
 
 
+class JetSplit(Split):
+    circuit_train: Size | None = 2000
+    circuit_validation: Size | None = 500
+
+
 class JetData(Data):
     particles: Annotated[Count, Field(ge=2, le=limits.QUBITS)] = 10
     """The hardest particles of each jet that are kept."""
-    split: Split = Split(circuit_train=2000, circuit_validation=500)
+    split: JetSplit = JetSplit()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_pools(cls, given: Any) -> Any:
+        """Where a source has its own training, validation and test files, each is used whole by default."""
+        if given["source"] in ("jetclass", "top_tagging") or isinstance(given.get("path"), dict):
+            split = given.get("split") or {}
+            return (
+                given | {"split": dict.fromkeys(POOLS, "all") | split} if isinstance(split, dict) else given
+            )
+        return given
 
     def problem(self) -> str:
         return "binary"

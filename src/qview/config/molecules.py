@@ -4,8 +4,24 @@ from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from qview.config.common import CircuitSettings, Count, Data, Positive, Section, Split, Study, Training, Views
+from qview.config.common import (
+    CircuitSettings,
+    Count,
+    Data,
+    Positive,
+    Section,
+    Size,
+    Split,
+    Study,
+    Training,
+    Views,
+)
 from qview.data.sources import QM9, QM9_MOLECULES, QM9_TARGETS, Download
+
+
+class Qm9Split(Split):
+    circuit_train: Size | None = 5000
+    circuit_validation: Size | None = 1000
 
 
 class Qm9(Data):
@@ -16,7 +32,7 @@ class Qm9(Data):
     """gap, homo, lumo, zpve, U0, U, H, G (meV), mu, alpha, r2, Cv, A, B or C."""
     min_heavy_atoms: Count = 1
     """Smaller molecules are left out, and listed."""
-    split: Split = Split(circuit_train=5000, circuit_validation=1000)
+    split: Qm9Split = Qm9Split()
 
     @field_validator("target")
     @classmethod
@@ -28,9 +44,9 @@ class Qm9(Data):
     @model_validator(mode="after")
     def _fits(self) -> Self:
         sizes = self.split.sizes().values()
-        if sum(size for size in sizes if size >= 1) > QM9_MOLECULES:
+        if sum(size for size in sizes if isinstance(size, int)) > QM9_MOLECULES:
             raise ValueError(f"split asks for more than QM9's {QM9_MOLECULES:,} molecules; lower its counts")
-        if sum(size for size in sizes if size < 1) > 1 + 1e-9:
+        if sum(size for size in sizes if isinstance(size, float)) > 1 + 1e-9:
             raise ValueError("split's fractions add up to more than 1; lower them")
         if self.min_heavy_atoms > 9:
             raise ValueError("min_heavy_atoms leaves nothing; QM9's molecules have at most 9")
@@ -47,9 +63,20 @@ class Qm9(Data):
 
 
 class MoleculeCircuit(CircuitSettings):
+    design: Literal["2a2q", "bond_graph"] = "2a2q"
+    """The published circuit, or one for whole molecules whose view ignores how atoms are numbered."""
     layers: Count = 2
     frame: Literal["canonical", "file"] = "canonical"
     """`canonical` takes axes and atom order from the molecule itself; `file` is the published circuit."""
+
+    def has_closed_form(self) -> bool:
+        return self.design == "bond_graph" and self.layers == 1
+
+    @model_validator(mode="after")
+    def _frame_applies(self) -> Self:
+        if self.design == "bond_graph" and self.frame == "file":
+            raise ValueError("the bond_graph design has no file frame; remove frame")
+        return self
 
 
 class DimeNet(Section):
@@ -88,8 +115,8 @@ class MoleculeStudy(Study):
     circuit: MoleculeCircuit = MoleculeCircuit()
     views: Views = Views()
     model: DimeNet = DimeNet()
-    fusion: Literal["gate"] = "gate"
-    """How the view enters the network."""
+    fusion: Literal["gate", "channels"] = "gate"
+    """`gate` is the paper's one factor for each edge; `channels` has one for each channel, and feeds atoms too."""
     training: MoleculeTraining = MoleculeTraining()
 
     def sample_bytes(self) -> int:

@@ -113,14 +113,19 @@ FORMATS = {".root": _root, ".parquet": _parquet, ".pq": _parquet, ".h5": _hdf5, 
 
 @contextmanager
 def open_columns(path: Path, tree: str | None = None) -> Iterator[ColumnFile]:
-    """Whatever the libraries raise over a broken file becomes an error that names it."""
     if path.suffix.lower() not in FORMATS:
         raise QviewError(f"{path} is of no known kind. Use one of {', '.join(FORMATS)}.")
-    if not path.is_file():
+    with naming_faults(path), FORMATS[path.suffix.lower()](path, tree) as file:
+        yield file
+
+
+@contextmanager
+def naming_faults(path: Path) -> Iterator[None]:
+    """Whatever the libraries raise over a broken file becomes an error that names it."""
+    if not path.exists():
         raise QviewError(f"{path} does not exist.")
     try:
-        with FORMATS[path.suffix.lower()](path, tree) as file:
-            yield file
+        yield
     except (QviewError, MemoryError):
         raise
     except Exception as error:

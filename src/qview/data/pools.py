@@ -15,4 +15,7 @@ def pool_of(split: str) -> str:
 def pool_sizes(sizes: dict[str, int | float]) -> dict[str, int | None]:
     """The samples needed from each pool; None where a fraction needs them all."""
     own = {pool: [sizes[s] for s in SPLITS if sizes.get(s) and pool_of(s) == pool] for pool in POOLS}
-    return {pool: int(sum(parts)) if min(parts) >= 1 else None for pool, parts in own.items()}
+    return {
+        pool: int(sum(parts)) if all(isinstance(part, int) for part in parts) else None
+        for pool, parts in own.items()
+    }

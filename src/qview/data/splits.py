@@ -20,11 +20,13 @@ def deal(sizes: dict[str, int | float], available: dict[str, int]) -> dict[str, 
     for pool in [WHOLE] if WHOLE in available else POOLS:
         own = {split: sizes[split] for split in SPLITS if split in sizes and pool in (WHOLE, pool_of(split))}
         count = available.get(pool, 0)
-        rest = count - sum(size for size in own.values() if size >= 1)
-        fractions = sum(size for size in own.values() if size < 1)
-        dealt[pool] = {split: int(size if size >= 1 else size * rest + 1e-9) for split, size in own.items()}
+        rest = count - sum(size for size in own.values() if isinstance(size, int))
+        fractions = sum(size for size in own.values() if isinstance(size, float))
+        dealt[pool] = {
+            split: int(size if isinstance(size, int) else size * rest + 1e-9) for split, size in own.items()
+        }
         if math.isclose(fractions, 1):
-            last = [split for split, size in own.items() if size < 1][-1]
+            last = [split for split, size in own.items() if isinstance(size, float)][-1]
             dealt[pool][last] += count - sum(dealt[pool].values())
         if sum(dealt[pool].values()) > count or min(dealt[pool].values()) < 1:
             wanted = ", ".join(f"{split}: {size:,}" for split, size in own.items())

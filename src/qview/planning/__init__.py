@@ -131,7 +131,7 @@ class Plan:
             "arm": arm,
             "seed": seed,
             "data": data.name,
-            "model": _dump(study.model),
+            "model": study.model_of(arm),
             "training": _dump(study.training) | {"shuffle_window": study.shuffle_window()},
             "code": stage_digest("train"),
         }
@@ -150,7 +150,7 @@ class Plan:
                 "view_code": stage_digest("fisher"),
             }
             needs.append(circuit.result)
-            if study.views.store:
+            if study.views.store and not ARMS[arm].joint:
                 shards = self._shards(study, data, circuit)
                 options["views"] = shards[0].name
                 needs += [shard.result for shard in shards]

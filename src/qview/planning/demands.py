@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from qview.data.sources import QM9_MOLECULES
-
 BASE_MB = 2000
 # Training resumes from its checkpoint, so a longer run goes on in its next attempt.
 MOST_MINUTES = 24 * 60
@@ -22,10 +20,9 @@ class Demand:
 
 
 def split_size(study: Any, *splits: str) -> int:
-    """A fraction of a user's file is taken as that fraction of QM9."""
     sizes = study.data.split.sizes()
     return sum(
-        size if size >= 1 else int(size * QM9_MOLECULES)
+        size if isinstance(size, int) else int(size * study.data.expected_samples())
         for name, size in sizes.items()
         if name in (splits or sizes)
     )

@@ -22,10 +22,12 @@ class Circuit(nn.Module, ABC, Generic[S]):
     """A trainable circuit. Its Fisher matrix is taken over `theta`, in the order of `theta.flatten()`."""
 
     accepts: type[S]
-    scores: str
+    scores: str | None = None
     """The kind of problem that the published score serves."""
 
-    def __init__(self, n_qubits: int, layers: int, generator: torch.Generator) -> None:
+    def __init__(
+        self, n_qubits: int, layers: int, generator: torch.Generator, theta_rows: int | None = None
+    ) -> None:
         super().__init__()
         if not 2 <= n_qubits <= limits.QUBITS:
             raise QviewError(f"n_qubits is {n_qubits}; it must lie between 2 and {limits.QUBITS}.")
@@ -34,7 +36,7 @@ class Circuit(nn.Module, ABC, Generic[S]):
             raise QviewError(f"layers is {layers}; with {n_qubits} qubits it must lie between 1 and {most}.")
         self.n_qubits = n_qubits
         self.layers = layers
-        self.theta = uniform((n_qubits, layers, 3), -math.pi / 6, math.pi / 6, generator)
+        self.theta = uniform((theta_rows or n_qubits, layers, 3), -math.pi / 6, math.pi / 6, generator)
 
     @abstractmethod
     def place(self, samples: S) -> np.ndarray:
@@ -48,9 +50,9 @@ class Circuit(nn.Module, ABC, Generic[S]):
     def program(self, encoding: Encoding) -> Program:
         """The gates for these samples, at the present parameters."""
 
-    @abstractmethod
     def score(self, z: Tensor) -> Tensor:
-        """The circuit's published prediction, from (samples, qubits) <Z>."""
+        """The published prediction from (samples, qubits) <Z>; where there is none, <Z> itself."""
+        return z
 
     @abstractmethod
     def input_blocks(self, encoding: Encoding) -> Tensor:
@@ -62,7 +64,7 @@ class Circuit(nn.Module, ABC, Generic[S]):
 
     @property
     def n_rows(self) -> int:
-        return self.theta.numel()
+        return 3 * self.n_qubits * self.layers
 
     def encoded(self, samples: S, dtype: torch.dtype | None = None) -> Encoding:
         """`encode`, checked, on this circuit's device and with real numbers of one type."""
@@ -85,16 +87,16 @@ class Circuit(nn.Module, ABC, Generic[S]):
     def input_view(self, samples: S) -> Tensor:
         """The classical inputs in the shape of the Fisher matrix; features repeat to fill a block."""
         blocks = self.input_blocks(self.encoded(samples))
-        side = self.n_rows // self.n_qubits
+        side = 3 * self.layers
         blocks = blocks[..., torch.arange(side * side) % blocks.shape[-1]].unflatten(-1, (side, side))
         return blocks.transpose(2, 3).reshape(len(samples), self.n_rows, self.n_rows)
 
-    def rotations(self, layer: int, axes: tuple[int, int, int], dtype: torch.dtype) -> list[Rotation]:
-        """One layer of `theta`."""
+    def rotations(self, theta: Tensor, layer: int, axes: tuple[int, int, int]) -> list[Rotation]:
+        """One layer of (samples, qubits, layers, 3) trainable angles."""
         return [
             Rotation(
                 axis,
-                self.theta[None, :, layer, place].to(dtype),
+                theta[:, :, layer, place],
                 tuple(range(3 * layer + place, self.n_rows, 3 * self.layers)),
             )
             for place, axis in enumerate(axes)

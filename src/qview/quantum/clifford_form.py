@@ -61,7 +61,7 @@ def _derivatives(form: Sandwich[Clifford], n_qubits: int) -> tuple[Products, np.
     return recipe, 3 * np.array(sites)[order], join_samples(directions)[:, order]
 
 
-def matrices(form: Sandwich[Clifford], n_qubits: int) -> Tensor:
+def portable_fill(form: Sandwich[Clifford], n_qubits: int, out: Tensor) -> None:
     """In plain torch, with autograd."""
     recipe, sites, directions = _derivatives(form, n_qubits)
     moments = _means(recipe, bloch_vectors(form.before))
@@ -69,7 +69,7 @@ def matrices(form: Sandwich[Clifford], n_qubits: int) -> Tensor:
     places = torch.from_numpy(sites[:, None] + np.arange(3)).to(directions.device).expand_as(directions)
     mixing = directions.new_zeros(*directions.shape[:2], covariance.shape[1]).scatter(2, places, directions)
     mixing = mixing.squeeze(0)  # one matrix product for the whole batch, where it is shared
-    return (covariance @ mixing.mT).mT @ mixing.mT
+    out.copy_((covariance @ mixing.mT).mT @ mixing.mT)
 
 
 def fill(form: Sandwich[Clifford], n_qubits: int, out: Tensor) -> None:

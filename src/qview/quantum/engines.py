@@ -32,29 +32,44 @@ def _engine(name: str) -> Engine:
 
 
 def fisher(
-    circuit: Circuit, samples: Samples, *, engine: str = "native", dtype: torch.dtype | None = None
+    circuit: Circuit,
+    samples: Samples,
+    *,
+    engine: str = "native",
+    dtype: torch.dtype | None = None,
+    differentiable: bool = False,
 ) -> Tensor:
     """Each sample's exact quantum Fisher information matrix over `circuit.theta`, as (N, P, P).
 
-    The result has the circuit's device and, unless `dtype` is given, its precision. On the CPU the
-    work is shared among `torch.get_num_threads()` threads.
+    The result has the circuit's device and, unless `dtype` is given, its precision. It is outside
+    autograd unless `differentiable`. On the CPU the work is shared among `torch.get_num_threads()` threads.
     """
     run = _engine(engine)
     dtype = dtype or circuit.theta.dtype
     if dtype not in (torch.float32, torch.float64):
         raise QviewError(f"Fisher matrices come in torch.float32 or torch.float64, not {dtype}.")
-    out = _empty((len(samples), circuit.n_rows, circuit.n_rows), dtype, circuit.theta.device)
-    threads = torch.get_num_threads() if out.is_cpu and engine not in PENNYLANE_DEVICES else 1
-    rounds = max(1, -(-out.numel() // (max(BATCH_ENTRIES, 32 * circuit.n_rows**2) * threads)))
-    size = max(1, -(-len(samples) // (rounds * threads)))
+    if differentiable and engine in PENNYLANE_DEVICES:
+        raise QviewError(f"The {engine} engine is not differentiable. Use the native one.")
+    tracked = differentiable and torch.is_grad_enabled() and len(samples) > 0
+    device, size = circuit.theta.device, circuit.n_rows
+    threads = torch.get_num_threads() if device.type == "cpu" and engine not in PENNYLANE_DEVICES else 1
+    rounds = max(1, -(-len(samples) // (threads * max(32, BATCH_ENTRIES // size**2))))
+    batch = max(1, -(-len(samples) // (rounds * threads)))
+    out = None if tracked else _empty((len(samples), size, size), dtype, device)
 
-    @torch.no_grad()
-    def fill(start: int) -> None:
-        part = slice(start, start + size)
-        run(circuit.program(circuit.encoded(samples[part], dtype)), out[part])
+    def fill(start: int) -> Tensor:
+        part = slice(start, start + batch)
+        with torch.set_grad_enabled(tracked):
+            program = circuit.program(circuit.encoded(samples[part], dtype))
+            own = _empty((program.n_samples, size, size), dtype, device) if out is None else out[part]
+            if program.jacobian is None:
+                run(program, own)
+                return own
+            run(program, of_gates := own.new_empty(len(own), program.n_rows, program.n_rows))
+            return own.copy_(program.jacobian.mT @ of_gates @ program.jacobian)
 
-    _share(fill, range(0, len(samples), size), threads)
-    return out
+    parts = _share(fill, range(0, len(samples), batch), threads)
+    return out if out is not None else torch.cat(parts) if len(parts) > 1 else parts[0]
 
 
 def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -64,14 +79,12 @@ def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> 
     return torch.from_numpy(np.empty(shape, np.float32 if dtype == torch.float32 else np.float64))
 
 
-def _share(work: Callable[[int], None], starts: range, threads: int) -> None:
+def _share(work: Callable[[int], Tensor], starts: range, threads: int) -> list[Tensor]:
     if threads == 1 or len(starts) < 2:
-        for start in starts:
-            work(start)
-        return
+        return list(map(work, starts))
     # Each worker takes whole batches; left alone, each would start a team of torch threads too.
     try:
         with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            list(pool.map(work, starts))
+            return list(pool.map(work, starts))
     finally:
         torch.set_num_threads(threads)

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from qview.quantum import clifford_form, statevector
+from qview.quantum import clifford_form, ising_form, statevector
 from qview.quantum.program import Program
 
-_CLOSED_FORMS = (clifford_form,)
+_CLOSED_FORMS = (clifford_form, ising_form)
 
 
 def closed_form(program: Program) -> tuple[ModuleType, Any] | None:
@@ -17,14 +17,13 @@ def closed_form(program: Program) -> tuple[ModuleType, Any] | None:
 
 
 def fisher(program: Program, out: Tensor, portable: bool = False) -> None:
+    """Write the matrices into `out`; with autograd, where that is enabled."""
     if not (found := closed_form(program)):
         statevector.fisher(program, out, portable)
         return
     engine, form = found
-    if out.is_cpu and not portable:
-        engine.fill(form, program.n_qubits, out)
-    else:
-        out.copy_(engine.matrices(form, program.n_qubits))
+    fast = out.is_cpu and not portable and not torch.is_grad_enabled()
+    (engine.fill if fast else engine.portable_fill)(form, program.n_qubits, out)
 
 
 def z_expectations(program: Program, dtype: torch.dtype) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qview.quantum import kernels
+from qview.quantum import adjoint_kernels, kernels
 from qview.quantum.simd import LANES
 from qview.quantum.table import GateTable
 
@@ -24,10 +24,42 @@ def _vector_size(table: GateTable) -> int:
     return 2 * max(LANES, 1 << table.n_qubits)
 
 
-def covariances(table: GateTable, out: Tensor) -> None:
+def _vector_count(table: GateTable) -> int:
+    return 3 * (table.n_rows // 3 + 1)
+
+
+def _fill(table: GateTable, out: Tensor) -> Tensor:
     spread = _scratch(out, len(table.rows), kernels.GATE)
-    vectors = _scratch(out, 3 * (table.n_rows // 3 + 1), _vector_size(table))
+    vectors = _scratch(out, _vector_count(table), _vector_size(table))
     kernels.covariances(*_arrays(table), np.array(table.rows), spread, vectors, out.numpy())
+    return out
+
+
+class _Covariances(torch.autograd.Function):
+    """No vector is kept for the backward pass. It makes them again, one sample at a time."""
+
+    @staticmethod
+    def forward(context: Any, entries: Tensor, table: GateTable) -> Tensor:
+        context.table = table
+        return _fill(table, entries.new_empty(len(entries), table.n_rows, table.n_rows))
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, pull: Tensor) -> tuple[Tensor, None]:
+        table = context.table
+        gradient = pull.new_empty(table.entries.shape)
+        spread = _scratch(pull, len(table.rows), kernels.GATE)
+        vectors = _scratch(pull, 2 * _vector_count(table), _vector_size(table))
+        arguments = np.array(table.rows), spread, vectors, pull.contiguous().numpy(), gradient.numpy()
+        adjoint_kernels.covariance_gradients(*_arrays(table), *arguments)
+        return gradient, None
+
+
+def covariances(table: GateTable, out: Tensor) -> None:
+    if table.entries.requires_grad:
+        out.copy_(_Covariances.apply(table.entries, table))
+    else:
+        _fill(table, out)
 
 
 class _States(torch.autograd.Function):
@@ -46,7 +78,7 @@ class _States(torch.autograd.Function):
         pairs = torch.stack([context.saved_tensors[0], pull], dim=1)
         gradient = pull.new_empty(table.entries.shape)
         spread = _scratch(pull, len(table.rows), kernels.GATE)
-        kernels.state_gradients(*_arrays(table), spread, pairs.numpy(), gradient.numpy())
+        adjoint_kernels.state_gradients(*_arrays(table), spread, pairs.numpy(), gradient.numpy())
         return gradient, None
 
 

@@ -64,7 +64,7 @@ class OneParticleOneQubit(JetEncoding):
         steps: list[Step] = []
         for layer in range(self.layers):
             steps += [Rotation(Y, angles[:, 0]), Rotation(X, angles[:, 1]), self.ring]
-            steps += self.rotations(layer, (Y, Z, X), angles.dtype)
+            steps += self.rotations(self.theta[None].to(angles.dtype), layer, (Y, Z, X))
         return Program(self.n_qubits, len(angles), steps)
 
     def score(self, z: Tensor) -> Tensor:

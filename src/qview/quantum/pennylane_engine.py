@@ -25,7 +25,7 @@ def operations(program: Program, sample: int) -> tuple[list[qml.operation.Operat
         if isinstance(step, Clifford):
             gates += [getattr(qml, name)(wires) for name, wires in step.gates]
         elif isinstance(step, Coupling):
-            for wires, angles in zip(own(step.wires), own(step.angles), strict=True):
+            for wires, angles in zip(own(step.wires), own(step.all_angles()), strict=True):
                 if wires[0] != wires[1]:
                     gates += [gate(angle, wires) for gate, angle in zip(_COUPLINGS, angles, strict=True)]
         else:

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Generic, TypeVar, cast
 
 from torch import Tensor
+from torch.nn.functional import pad
 
 X, Y, Z = range(3)
 
@@ -22,6 +23,8 @@ class Rotation:
     """(samples, qubits)"""
     rows: tuple[int, ...] | None = None
     """Each angle's row in the Fisher matrix, or -1 where it has none."""
+    used: tuple[int, ...] | None = None
+    """The qubits that have a gate here, if not all do. The others' angles are 0."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,14 @@ class Coupling:
     wires: Tensor
     """(samples, pairs, 2); a pair of equal wires is padding."""
     angles: Tensor
-    """(samples, pairs, 3)"""
+    """(samples, pairs, 3), or (samples, pairs, 1) for ZZ alone."""
+
+    @property
+    def only_zz(self) -> bool:
+        return self.angles.shape[-1] == 1
+
+    def all_angles(self) -> Tensor:
+        return pad(self.angles, (2, 0)) if self.only_zz else self.angles
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,8 @@ class Program:
     n_qubits: int
     n_samples: int
     steps: list[Step]
+    jacobian: Tensor | None = None
+    """(samples, rows, parameters), where the rows are not the parameters themselves."""
 
     @property
     def n_rows(self) -> int:

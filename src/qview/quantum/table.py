@@ -77,7 +77,8 @@ def plan(program: Program, dtype: torch.dtype, derivatives: bool) -> GateTable:
             # Derivatives go after the rotations, so that these act on fewer vectors.
             directions = fused.directions
             if not (derivatives and stretch is stretches[-1]):
-                add(_local_gates(fused.quaternions.to(dtype)))
+                used = sorted({qubit for own in stretch for qubit in own.used or range(program.n_qubits)})
+                add(_local_gates(used, fused.quaternions[:, used].to(dtype)))
                 directions = fused.directions_after()
             add(_pauli_gates(fused.qubits, directions.to(dtype)), fused.rows)
     device = next(step.angles.device for step in program.steps if not isinstance(step, Clifford))
@@ -90,10 +91,10 @@ def _single_qubit_masks(qubits: list[int]) -> Tensor:
     return (1 << torch.tensor(qubits, dtype=torch.int64))[None, :, None].expand(1, -1, 2)
 
 
-def _local_gates(quaternions: Tensor) -> Gates:
+def _local_gates(qubits: list[int], quaternions: Tensor) -> Gates:
     w, x, y, z = quaternions.unbind(-1)
     entries = torch.stack([w, -z, -y, -x, w, z, y, -x], dim=-1)
-    return _single_qubit_masks(list(range(quaternions.shape[1]))), entries
+    return _single_qubit_masks(qubits), entries
 
 
 def _pauli_gates(qubits: list[int], directions: Tensor) -> Gates:
@@ -104,7 +105,7 @@ def _pauli_gates(qubits: list[int], directions: Tensor) -> Gates:
 
 def _couplings(step: Coupling) -> Gates:
     both = (1 << step.wires[..., 0]) ^ (1 << step.wires[..., 1])
-    xx, yy, zz = (step.angles / 2).unbind(-1)
+    xx, yy, zz = (step.all_angles() / 2).unbind(-1)
     entries = []
     # |00>, |11> turn into each other by xx - yy; |01>, |10> by xx + yy, with the opposite phase.
     for turn, phase in ((xx - yy, -zz), (xx + yy, zz)):

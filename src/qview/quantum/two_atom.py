@@ -2,28 +2,18 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
-from qview.errors import QviewError
-from qview.quantum.circuit import Circuit, Encoding, seeded, uniform
-from qview.quantum.frame import arrange
+from qview.quantum.atoms import AtomEncoding
+from qview.quantum.circuit import Encoding, seeded, uniform
 from qview.quantum.program import Coupling, Program, Rotation, Step, Y, Z
-from qview.samples import BOND_TYPES, Molecules
-
-N_ELEMENTS = 119
-CUTOFF = 1.7
-CARBON_RADIUS = 76
-# In the canonical frame, the cosine of the azimuth fades to 0 within this many ångström of the z axis.
-NEAR_Z = 0.05
+from qview.samples import BOND_TYPES, N_ELEMENTS
 
 
-class TwoAtomTwoQubit(Circuit[Molecules]):
+class TwoAtomTwoQubit(AtomEncoding):
     """One atom on each qubit, and an entangler on each bond. See docs/circuits.md."""
 
-    accepts = Molecules
     scores = "regression"
 
     def __init__(
@@ -31,55 +21,11 @@ class TwoAtomTwoQubit(Circuit[Molecules]):
     ):
         generator = seeded(seed)
         super().__init__(n_qubits, layers, generator)
-        if frame not in ("canonical", "file"):
-            raise QviewError(f"frame is {frame!r}; use 'canonical' or 'file'.")
-        self.frame = frame
+        self.set_frame(frame)
         self.atom = uniform((N_ELEMENTS,), 0.3, math.pi - 0.3, generator)
         self.bond = uniform((len(BOND_TYPES),), 0.1, 0.5, generator)
         self.distance = uniform((2,), 0.5, 1.5, generator)
         self.readout = uniform((n_qubits,), 0.4, 0.8, generator)
-
-    def _arrange(self, molecules: Molecules) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return arrange(
-            np.ascontiguousarray(molecules.numbers, np.uint8),
-            np.ascontiguousarray(molecules.positions, np.float64),
-            np.ascontiguousarray(molecules.bonds, np.int16),
-            self.n_qubits,
-            self.frame == "canonical",
-        )
-
-    def place(self, samples: Molecules) -> np.ndarray:
-        return self._arrange(samples)[0]
-
-    def encode(self, samples: Molecules) -> Encoding:
-        slots, positions, types = self._arrange(samples)
-        numbers, radii = (
-            np.take_along_axis(column, slots, 1) * (slots >= 0) for column in (samples.numbers, samples.radii)
-        )
-        molecule, i, j = np.nonzero(np.triu(types))
-        r = positions[molecule, j] - positions[molecule, i]
-        across = np.sqrt(r[:, 0] ** 2 + r[:, 1] ** 2)
-        length = np.sqrt(across**2 + r[:, 2] ** 2)
-        excess = np.maximum(radii.astype(np.float64) - CARBON_RADIUS, 0) / 100
-        weight = 1 - length / (CUTOFF + excess[molecule, i] + excess[molecule, j])
-        if self.frame == "canonical":
-            azimuth = r[:, 0] / np.maximum(across, NEAR_Z)
-        else:
-            azimuth = np.cos(np.arctan2(r[:, 1], r[:, 0]))
-        bonds = {
-            "wires": np.stack([i, j], axis=-1),
-            "types": types[molecule, i, j].astype(np.int64) - 1,
-            "geometry": np.stack([weight * r[:, 2] / length, weight * azimuth, weight], axis=-1),
-        }
-        kept = weight > 0
-        molecule = molecule[kept]
-        place = np.arange(len(molecule)) - np.searchsorted(molecule, molecule)
-        encoding = {"numbers": torch.from_numpy(numbers.astype(np.int64))}
-        for name, values in bonds.items():
-            padded = np.zeros((len(samples), place.max(initial=0) + 1, *values.shape[1:]), values.dtype)
-            padded[molecule, place] = values[kept]
-            encoding[name] = torch.from_numpy(padded)
-        return encoding
 
     def program(self, encoding: Encoding) -> Program:
         numbers, geometry = encoding["numbers"], encoding["geometry"]
@@ -91,56 +37,8 @@ class TwoAtomTwoQubit(Circuit[Molecules]):
         )
         steps: list[Step] = []
         for layer in range(self.layers):
-            steps += [embedding, bonds, *self.rotations(layer, (Z, Y, Z), dtype)]
+            steps += [embedding, bonds, *self.rotations(self.theta[None].to(dtype), layer, (Z, Y, Z))]
         return Program(self.n_qubits, len(numbers), steps)
 
     def score(self, z: Tensor) -> Tensor:
         return z @ self.readout + self.readout.abs().sum()
-
-    def coverage(self, samples: Molecules) -> dict[str, float]:
-        encoding = self.encode(samples)
-        numbers, (i, j) = encoding["numbers"].numpy(), encoding["wires"].numpy().transpose(2, 0, 1)
-        ends = [np.take_along_axis(samples.numbers, samples.bonds[..., end], 1) > 1 for end in range(2)]
-        seen_ends = [np.take_along_axis(numbers, end, 1) > 1 for end in (i, j)]
-        seen_and_all = {
-            "heavy atoms": (numbers > 1, samples.numbers > 1),
-            "hydrogens": (numbers == 1, samples.numbers == 1),
-            "bonds between heavy atoms": (
-                seen_ends[0] & seen_ends[1] & (i != j),
-                ends[0] & ends[1] & (samples.bonds[..., 2] > 0),
-            ),
-        }
-        return {
-            name: float(seen.sum() / every.sum())
-            for name, (seen, every) in seen_and_all.items()
-            if every.any()
-        }
-
-    def input_blocks(self, encoding: Encoding) -> Tensor:
-        """The first nine features fit a one-layer block and lose nothing; the rest spell them out."""
-        numbers, geometry = encoding["numbers"], encoding["geometry"]
-        i, j = encoding["wires"].unbind(-1)
-        of_bond = (
-            torch.cat([one_hot(encoding["types"], len(BOND_TYPES)), 4 * geometry], dim=-1)
-            * (i != j)[..., None]
-        )
-        pairs = geometry.new_zeros(len(numbers), self.n_qubits, self.n_qubits, of_bond.shape[-1])
-        molecule = torch.arange(len(numbers), device=numbers.device)[:, None]
-        pairs[molecule, i, j] = pairs[molecule, j, i] = of_bond
-        kinds, geometric = pairs.split([len(BOND_TYPES), 3], dim=-1)
-        order = kinds @ geometry.new_tensor([[1.0], [2.0], [3.0], [1.5]])
-        bonded = kinds.sum(dim=-1)
-        hydrogens = bonded @ (numbers == 1)[..., None].to(bonded)
-        brief = torch.cat([(numbers[..., None] - 6).to(bonded).asinh(), hydrogens / 2], dim=-1)
-        elements = numbers[..., None] == numbers.new_tensor([1, 6, 7, 8, 9])
-        spelt = torch.cat([elements, kinds.sum(dim=2) / 2], dim=-1)
-
-        def of_both(atoms: Tensor) -> list[Tensor]:
-            return list(torch.broadcast_tensors(atoms[:, :, None], atoms[:, None]))
-
-        two_bonds_apart = (bonded @ bonded)[..., None]
-        blocks = torch.cat(
-            [*of_both(brief), order / 2, geometric, two_bonds_apart, kinds, *of_both(spelt)], dim=-1
-        )
-        occupied = numbers > 0
-        return blocks * (occupied[:, :, None] & occupied[:, None])[..., None]

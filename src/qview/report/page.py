@@ -18,6 +18,7 @@ from qview.report.evidence import Evidence
 from qview.report.published import paper_of
 from qview.report.tables import Table
 from qview.report.verdict import Wording, gaps, verdicts
+from qview.stages.train import load_learner
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,22 @@ def _circuit(evidence: Evidence, write: _Writer) -> list[Any]:
     return [*items, write.figure("examples", pictures.examples(circuit, samples), caption)]
 
 
+def _attention(evidence: Evidence, write: _Writer) -> list[Picture]:
+    runs = {run["arm"]: run for run in reversed(evidence.finished(0))}
+    if "qvit" not in runs:
+        return []
+    images: Any = evidence.examples(runs["qvit"]["settings"]["data"])
+    networks = {arm: load_learner(evidence.root / "runs" / runs[arm]["run"]).network for arm in sorted(runs)}
+    figure = pictures.attention(
+        images, {arm: network.attention_maps(images).numpy() for arm, network in networks.items()}
+    )
+    caption = (
+        "The first test images (tracks red, ECAL green, HCAL blue, on a log scale), and the class token's "
+        "attention to each patch in the first seed's networks."
+    )
+    return [write.figure("attention", figure, caption)]
+
+
 def write_report(evidence: Evidence, folder: Path) -> None:
     write, cells = _Writer(folder), range(len(evidence.cells))
     wording = Wording(evidence.metric, evidence.unit, evidence.margin)
@@ -148,7 +165,7 @@ def write_report(evidence: Evidence, folder: Path) -> None:
                 for cell in cells
                 if evidence.finished(cell)
             ],
-            circuit=_circuit(evidence, write),
+            circuit=_circuit(evidence, write) + _attention(evidence, write),
             times=write.table(summaries.times(evidence)),
             published=paper and write.table(paper.table),
             provenance=[write.table(table(evidence)) for table in provenance],

@@ -11,7 +11,7 @@ from rdkit import Chem
 from qview.quantum.circuit import Circuit
 from qview.quantum.engines import fisher
 from qview.report.figures import WIDTH
-from qview.samples import Jets, Molecules, Samples
+from qview.samples import Images, Jets, Molecules, Samples
 
 _ELEMENT_COLOURS = {1: "#FFFFFF", 6: "#CCCCCC", 7: "#9DB9F5", 8: "#F5A09A", 9: "#A8E0A8", 16: "#F2E38A"}
 
@@ -72,4 +72,21 @@ def examples(circuit: Circuit, samples: Samples) -> Figure:
         for axis in (right.xaxis, right.yaxis):
             axis.set_major_locator(MaxNLocator(5, integer=True))
         figure.colorbar(image, ax=right, ticks=(-1, 0, 1))
+    return figure
+
+
+def attention(images: Images, maps: dict[str, np.ndarray]) -> Figure:
+    figure = Figure((WIDTH, 2 * len(images)))
+    grid = figure.subplots(len(images), 1 + len(maps), squeeze=False)
+    for index, (dense, (left, *others)) in enumerate(zip(images.dense().clip(0), grid, strict=True)):
+        brightness = np.log1p(1000 * dense / (dense.max() or 1)) / np.log(1001)
+        left.imshow(brightness, interpolation="nearest")
+        left.set_title(str(images.ids[index])[-28:], size=8)
+        for axes, (arm, weights) in zip(others, maps.items(), strict=True):
+            figure.colorbar(axes.imshow(weights[index], cmap="Blues"), ax=axes, shrink=0.8).ax.tick_params(
+                labelsize=7
+            )
+            axes.set_title(arm, size=9)
+    for axes in grid.flat:
+        axes.set(xticks=[], yticks=[])
     return figure

@@ -85,6 +85,25 @@ PAPERS = [
             ],
         ),
     ),
+    Paper(
+        {"data.source": "cms_images"},
+        1,
+        {
+            "data.images": 50_000,
+            "model.dimension": 8,
+            "model.heads": 1,
+            "model.blocks": 1,
+            "model.shots": None,
+            "training.epochs": 15,
+            "training.batch_size": 32,
+        },
+        Table(
+            "published",
+            'Published in "Quantum Attention for Vision Transformers in High Energy Physics", on CMS Open Data.',
+            ["arm", "AUC", "accuracy", "cross-entropy"],
+            [["classical", "0.7385", "0.6788", "0.6087"], ["qvit", "0.7369", "0.6755", "0.6105"]],
+        ),
+    ),
 ]
 
 

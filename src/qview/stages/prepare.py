@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qview.data.reading import Reading
 from qview.data.splits import Pool, deal
 from qview.errors import QviewError
 from qview.job import Job
@@ -16,7 +17,6 @@ from qview.progress import Progress, log
 from qview.samples import Columns, join_padded
 from qview.spreadsheet import write_csv
 from qview.store import Store
-from qview.data.reading import Reading
 from qview.tasks import task
 
 NOT_DRAWN = "not drawn: data.split asks for fewer samples than there are"

@@ -11,7 +11,7 @@ import torch
 
 from qview.arms import ARMS
 from qview.errors import QviewError
-from qview.files import atomic
+from qview.files import atomic, read_json
 from qview.job import Job
 from qview.metrics import rejection
 from qview.progress import log
@@ -29,24 +29,35 @@ from qview.training.views import Borrowed, Computed, Stored, Views, choose_donor
 def build_learner(run: Settings, facts: Settings, circuit: Any) -> Learner:
     objective: Objective = Regression()
     if facts["problem"] != "regression":
-        objective = Classification(len(facts["classes"]))
+        objective = Classification(len(facts["classes"]), facts.get("outputs"))
     torch.manual_seed(run["seed"])
     network = task(facts["kind"]).network(run, facts, objective.outputs, circuit)
-    return Learner(network, objective, circuit and circuit.requires_grad_(False))
+    return Learner(network, objective, circuit and circuit.requires_grad_(ARMS[run["arm"]].joint))
+
+
+def load_learner(folder: Path) -> Learner:
+    """A finished run's network, circuit and scaling, ready to predict."""
+    saved, run = checkpoints.load(folder / "model.pt"), read_json(folder / "settings.json")
+    facts = saved["facts"]
+    learner = build_learner(run, facts, _circuit(folder.parents[1], run, facts["kind"]))
+    learner.load_state_dict(saved["weights"])
+    return learner.eval()
 
 
 def computed_views(run: Settings, circuit: Any) -> Views:
     from qview.quantum.engines import fisher
 
+    if ARMS[run["arm"]].joint:
+        return Computed(partial(fisher, circuit, differentiable=True))
     return Computed(
         circuit.input_view if "blueprint" in run else partial(fisher, circuit, engine=run["engine"])
     )
 
 
-def _circuit(job: Job, data: Dataset) -> Any:
-    if "circuit" in job.settings:
-        return load_circuit(Path(job.options["root"], "circuits", job.settings["circuit"]))
-    return data.task.circuit(job.settings["blueprint"]["arguments"]) if "blueprint" in job.settings else None
+def _circuit(root: Path, run: Settings, kind: str) -> Any:
+    if "circuit" in run:
+        return load_circuit(root / "circuits" / run["circuit"])
+    return task(kind).circuit(run["blueprint"]["arguments"]) if "blueprint" in run else None
 
 
 def _feed(job: Job, data: Dataset, circuit: Any, rows: range, per_epoch: int | None = None) -> Feed:
@@ -76,10 +87,12 @@ def train(job: Job) -> dict[str, Any]:
         )
     rows = rows if section["redraw"] else rows[:samples]
     with devices.claim(job.options["gpu"], job.options["threads"], job.options["runs_per_gpu"]) as device:
-        circuit = _circuit(job, data)
+        circuit = _circuit(Path(job.options["root"]), run, data.facts["kind"])
         learner = build_learner(run, data.facts, circuit).to(device)
         if isinstance(learner.objective, Regression):
             data.fitted(learner.objective, rows)
+        if names := getattr(learner.network, "calibrates_on", None):
+            learner.network.calibrate(**data.store.take(np.arange(rows.start, rows.stop), names))
         feeds = _feed(job, data, circuit, rows, samples), _feed(job, data, circuit, data.rows("validation"))
         training = Training(learner, *feeds, recipe(section), run["seed"], checkpointing(job))
         facts = {

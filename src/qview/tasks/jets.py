@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from qview.samples import Jets
 from qview.data.reading import Reading
+from qview.samples import Jets
 from qview.tasks import Settings
 
 SAMPLES = Jets
@@ -48,7 +48,7 @@ def network(run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
         )
     backbone = ParticleTransformer(outputs, **model)
     if circuit is not None:
-        side = circuit.n_rows // circuit.n_qubits
+        side = 3 * circuit.layers
         if run["fusion"] == "pair":
             backbone.pair_bias = PairBias(side, model["heads"])
         else:

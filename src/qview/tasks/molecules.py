@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from qview.data.sources import QM9_TARGETS
 from qview.data.pools import WHOLE
-from qview.samples import Molecules
 from qview.data.reading import Reading
+from qview.data.sources import QM9_TARGETS
+from qview.samples import Molecules
 from qview.tasks import Settings
 
 SAMPLES = Molecules
@@ -29,16 +29,21 @@ def read(reading: Reading) -> Iterator[tuple[str, Molecules]]:
 
 
 def circuit(arguments: Settings) -> Any:
+    from qview.quantum.bond_graph import BondGraphCircuit
     from qview.quantum.two_atom import TwoAtomTwoQubit
 
-    return TwoAtomTwoQubit(**arguments)
+    shared = {key: arguments[key] for key in ("n_qubits", "layers", "seed")}
+    if arguments["design"] == "bond_graph":
+        return BondGraphCircuit(**shared)
+    return TwoAtomTwoQubit(frame=arguments["frame"], **shared)
 
 
 def network(run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
     from qview.models.dimenet import DimeNetPlusPlus
-    from qview.models.gates import EdgeGate
+    from qview.models.gates import ChannelGate, EdgeGate
 
     backbone = DimeNetPlusPlus(outputs, **run["model"])
     if circuit is not None:
-        backbone.fusion = EdgeGate(circuit.n_rows // circuit.n_qubits)
+        side = 3 * circuit.layers
+        backbone.fusion = EdgeGate(side) if run["fusion"] == "gate" else ChannelGate(side, backbone.hidden)
     return backbone

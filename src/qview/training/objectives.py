@@ -8,9 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from qview.samples import Samples
+from qview.samples import N_ELEMENTS, Samples
 
-N_ELEMENTS = 119
 HUBER_DELTA = 0.1
 
 
