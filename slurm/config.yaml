@@ -5,5 +5,6 @@ cores: 1000
 local-cores: 2
 retries: 3
 latency-wait: 60
+slurm-init-seconds-before-status-checks: 10
 slurm-requeue: true
 slurm-status-command: squeue

@@ -7,15 +7,21 @@ from typing import Any
 _HOMES = {
     "BondGraphCircuit": "quantum.bond_graph",
     "Images": "samples",
-    "OrthogonalLayer": "models.orthogonal",
-    "read_images": "data.images",
+    "JetCircuit": "quantum.own_circuits",
     "Jets": "samples",
-    "OneParticleOneQubit": "quantum.one_particle",
-    "read_jets": "data.jets",
+    "MoleculeCircuit": "quantum.own_circuits",
     "Molecules": "samples",
+    "OneParticleOneQubit": "quantum.one_particle",
+    "OrthogonalLayer": "models.orthogonal",
     "QviewError": "errors",
     "TwoAtomTwoQubit": "quantum.two_atom",
     "fisher": "quantum.engines",
+    "load_circuit": "results",
+    "open_views": "results",
+    "predict": "results",
+    "read_images": "data.images",
+    "read_jets": "data.jets",
+    "read_molecules": "data.molecules",
 }
 __all__ = list(_HOMES)
 

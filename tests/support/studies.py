@@ -139,3 +139,10 @@ def jet_study(folder):
         "training": {"epochs": 2, "batch_size": 16},
         "report": {"examples": 1},
     }
+
+
+def tables(folder):
+    return {
+        name: (folder / f"results/tiny/tables/{name}.csv").read_bytes()
+        for name in ("runs", "validation", "comparisons")
+    }

@@ -48,5 +48,3 @@ rule prepare_data:
         job=prepared.job,
     script:
         "../scripts/run_stage.py"
-
-

@@ -9,6 +9,7 @@ rule compare:
     output:
         compared.result,
         report(ROOT + "/tables/runs.csv", caption="../report/runs.rst", category="Tables"),
+        report(ROOT + "/tables/validation.csv", caption="../report/validation.rst", category="Tables"),
         report(ROOT + "/tables/comparisons.csv", caption="../report/comparisons.rst", category="Tables"),
         report(ROOT + "/tables/status.csv", caption="../report/status.rst", category="Tables"),
     log:
@@ -63,5 +64,3 @@ rule check:
         job=checked.job,
     script:
         "../scripts/run_stage.py"
-
-

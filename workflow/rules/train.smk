@@ -23,5 +23,3 @@ rule train_run:
         job=trained.job,
     script:
         "../scripts/run_stage.py"
-
-

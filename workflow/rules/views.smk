@@ -66,5 +66,3 @@ rule fisher_shard:
         job=sharded.job,
     script:
         "../scripts/run_stage.py"
-
-

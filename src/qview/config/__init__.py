@@ -19,7 +19,7 @@ from qview.config.molecules import MoleculeStudy
 from qview.errors import QviewError
 
 STUDIES: dict[str, type[Study]] = {
-    "qm9": MoleculeStudy,
+    **dict.fromkeys(("qm9", "molecules"), MoleculeStudy),
     **dict.fromkeys(("jetclass", "jetclass_example", "top_tagging", "jets"), JetStudy),
     "cms_images": ImageStudy,
 }
@@ -46,7 +46,12 @@ def check(config: Mapping[str, Any]) -> list[Cell]:
         )
     sweep = dict(sorted(validated(STUDIES[source], config).sweep.items()))
     for key, values in sweep.items():
-        if key.split(".")[0] not in SWEEPABLE or key in ("data.source", "data.target", "data.problem_type"):
+        if key.split(".")[0] not in SWEEPABLE or key in (
+            "data.source",
+            "data.target",
+            "data.task",
+            "data.target_unit",
+        ):
             raise QviewError(
                 f"Config key sweep: {key} cannot be swept. Sweep settings under {', '.join(SWEEPABLE)}; "
                 "another source or target needs a study of its own."

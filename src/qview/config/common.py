@@ -4,11 +4,19 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
-from qview import limits
+from qview import limits, plugins
 from qview.arms import ARMS, BASELINE, PROBLEM_METRICS
-from qview.data.pools import POOLS
+from qview.data.pools import POOLS, SPLITS
 from qview.data.sources import QM9_MOLECULES, Download
 
 
@@ -49,6 +57,14 @@ def _files(value: Any) -> Any:
 Files = Annotated[str | dict[str, str], BeforeValidator(_files)]
 
 
+def _reference(value: str) -> str:
+    plugins.source_of(value)
+    return value
+
+
+Reference = Annotated[str, AfterValidator(_reference)]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
@@ -73,7 +89,7 @@ class Split(Section):
     """Samples that pick the circuit's best epoch. No network sees them."""
 
     def sizes(self) -> dict[str, int | float]:
-        return self.model_dump(exclude={"seed"}, exclude_none=True)
+        return self.model_dump(include=set(SPLITS), exclude_none=True)
 
 
 class Data(Section):
@@ -138,6 +154,8 @@ class CircuitSettings(Section):
     """Qubits; at most 20 unless the view has a closed form."""
     layers: Count = 1
     """Repetitions of encoding, entangler and trainable rotations."""
+    function: Reference | None = None
+    """Your own PennyLane quantum function, as `module:function`."""
     seed: Natural = 0
     """Seed of the circuit's initial parameters and batch order."""
     per_seed: bool = False
@@ -152,13 +170,30 @@ class CircuitSettings(Section):
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
-        if self.n_qubits > limits.STATE_VECTOR_QUBITS and not self.has_closed_form():
+        if self.n_qubits > limits.STATE_VECTOR_QUBITS and not (self.function or self.has_closed_form()):
             raise ValueError(
                 f"n_qubits is {self.n_qubits}, but this circuit needs a state vector; "
                 f"use at most {limits.STATE_VECTOR_QUBITS} qubits, or a circuit with a closed form"
             )
         if self.n_rows() > limits.PARAMETERS:
             raise ValueError(f"3 x n_qubits x layers must not pass {limits.PARAMETERS}; use fewer layers")
+        return self
+
+
+class Network(Section):
+    backbone: Reference | None = None
+    """Your own network, as `module:Class`."""
+    options: dict[str, Any] = Field(default={})
+    """Keyword arguments for `backbone`."""
+
+    @model_validator(mode="after")
+    def _options_have_a_taker(self) -> Self:
+        if self.options and not self.backbone:
+            raise ValueError("options are for your own backbone; name it, or remove them")
+        if self.backbone and (unused := self.model_fields_set - {"backbone", "options"}):
+            raise ValueError(
+                f"{min(unused)} sets the built-in network; your backbone takes its arguments from options"
+            )
         return self
 
 

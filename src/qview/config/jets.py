@@ -13,9 +13,9 @@ from qview.config.common import (
     Count,
     Data,
     Files,
+    Network,
     Positive,
     Pretraining,
-    Section,
     Size,
     Split,
     Study,
@@ -147,10 +147,10 @@ class JetCircuit(CircuitSettings):
     pretraining: JetPretraining = JetPretraining()
 
     def has_closed_form(self) -> bool:
-        return self.layers == 1
+        return self.layers == 1 and not self.function
 
 
-class ParticleTransformer(Section):
+class ParticleTransformer(Network):
     features: Literal["kin", "full"] = "kin"
     """Three kinematic inputs for each particle, or all 17."""
     embed: Annotated[list[Count], Field(min_length=1)] = Field(default=[128, 512, 128])

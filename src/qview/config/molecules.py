@@ -1,15 +1,15 @@
 """Settings of a study on molecules."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from qview.config.common import (
     CircuitSettings,
     Count,
     Data,
+    Network,
     Positive,
-    Section,
     Size,
     Split,
     Study,
@@ -62,6 +62,57 @@ class Qm9(Data):
         return [] if self.path else [QM9]
 
 
+class MoleculeSplit(Split):
+    train: Size = 0.65
+    circuit_train: Size | None = 0.1
+    circuit_validation: Size | None = 0.05
+    by: Literal["molecule", "scaffold"] = "molecule"
+    """What stays on one side: all copies of a molecule, or all molecules of a Murcko scaffold."""
+    column: str | None = None
+    """A column that says train, validation or test. The circuit's samples then come out of train."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_sets(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("column"):
+            return {"train": 0.85, "validation": "all", "test": "all"} | given
+        return given
+
+
+class OwnMolecules(Data):
+    source: Literal["molecules"]
+    path: str
+    """An SDF or XYZ file, a folder, zip or tar of them, or a CSV, Parquet or Excel table of SMILES."""
+    target: str
+    """The column, SDF property or XYZ comment key that holds the label."""
+    task: Literal["regression", "binary", "multiclass"] = "regression"
+    """What kind of label it is."""
+    classes: list[Any] | None = None
+    """The classes in order; of two, the second is the positive one. By default they are sorted."""
+    target_unit: str = ""
+    """Shown in the report. Labels are never converted."""
+    per_element: bool = False
+    """Subtract a fitted value for each atom first, as total energies need."""
+    smiles: str = "smiles"
+    """A table's SMILES column."""
+    id: str | None = None
+    """The column with unique sample ids; `title` is an SDF record's first line. By default, the record's number."""
+    weight: str | None = None
+    """The column with sample weights, for the loss and the metrics."""
+    bad_records: Literal["stop", "skip"] = "stop"
+    """With `skip`, unusable records are left out and listed in the report."""
+    split: MoleculeSplit = MoleculeSplit()
+
+    def problem(self) -> str:
+        return self.task
+
+    def unit(self) -> str:
+        return self.target_unit if self.task == "regression" else ""
+
+    def expected_samples(self) -> int:
+        return 20_000
+
+
 class MoleculeCircuit(CircuitSettings):
     design: Literal["2a2q", "bond_graph"] = "2a2q"
     """The published circuit, or one for whole molecules whose view ignores how atoms are numbered."""
@@ -70,7 +121,7 @@ class MoleculeCircuit(CircuitSettings):
     """`canonical` takes axes and atom order from the molecule itself; `file` is the published circuit."""
 
     def has_closed_form(self) -> bool:
-        return self.design == "bond_graph" and self.layers == 1
+        return self.design == "bond_graph" and self.layers == 1 and not self.function
 
     @model_validator(mode="after")
     def _frame_applies(self) -> Self:
@@ -79,7 +130,7 @@ class MoleculeCircuit(CircuitSettings):
         return self
 
 
-class DimeNet(Section):
+class DimeNet(Network):
     hidden: Count = 128
     """Width of an edge's state."""
     blocks: Count = 4
@@ -111,7 +162,7 @@ class MoleculeTraining(Training):
 class MoleculeStudy(Study):
     kind = "molecules"
 
-    data: Qm9
+    data: Annotated[Qm9 | OwnMolecules, Field(discriminator="source")]
     circuit: MoleculeCircuit = MoleculeCircuit()
     views: Views = Views()
     model: DimeNet = DimeNet()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from qview.data.faults import naming_faults
 from qview.errors import QviewError
 
 Chunk = dict[str, Any]
@@ -117,20 +118,6 @@ def open_columns(path: Path, tree: str | None = None) -> Iterator[ColumnFile]:
         raise QviewError(f"{path} is of no known kind. Use one of {', '.join(FORMATS)}.")
     with naming_faults(path), FORMATS[path.suffix.lower()](path, tree) as file:
         yield file
-
-
-@contextmanager
-def naming_faults(path: Path) -> Iterator[None]:
-    """Whatever the libraries raise over a broken file becomes an error that names it."""
-    if not path.exists():
-        raise QviewError(f"{path} does not exist.")
-    try:
-        yield
-    except (QviewError, MemoryError):
-        raise
-    except Exception as error:
-        cause = " ".join(str(error).split())[:200]
-        raise QviewError(f"{path} cannot be read; it may be truncated or damaged: {cause}") from error
 
 
 def data_files(path: Path) -> list[Path]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from qview.data.columnar import data_files, file_label, naming_faults
+from qview.data.columnar import data_files, file_label
+from qview.data.faults import naming_faults
 from qview.errors import QviewError
 from qview.samples import IMAGE_SHAPE, Images
 

@@ -5,6 +5,7 @@ SPLITS = ("test", "validation", "circuit_validation", "circuit_train", "train")
 # A source either has one pool, or says itself what is for testing, validation and training.
 WHOLE = "all"
 POOLS = ("test", "validation", "train")
+NOT_DRAWN = "not drawn: data.split asks for fewer samples than there are"
 
 
 def pool_of(split: str) -> str:

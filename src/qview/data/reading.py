@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from qview.data.pools import WHOLE
+from qview.data.pools import SPLITS, WHOLE
 
 
 @dataclass
@@ -16,6 +16,11 @@ class Reading:
     """The reader adds sample ids with reasons."""
     facts: dict[str, Any] = field(default_factory=dict)
     """The reader adds what later stages must know, such as `classes`."""
+    dealt: bool = False
+    """Set by a reader that names each sample's split, and not only its pool."""
+
+    def sizes(self) -> dict[str, int | float]:
+        return {split: self.data["split"][split] for split in SPLITS if self.data["split"][split]}
 
     def origins(self) -> dict[str, Path]:
         """The user's file or folder for each pool."""

@@ -31,12 +31,15 @@ class DimeNetPlusPlus(nn.Module):
         radial: int = 6,
         cutoff: float = 5.0,
         hydrogens: bool = False,
+        elements: int = 0,
     ) -> None:
         super().__init__()
         self.hidden, self.cutoff, self.hydrogens = hidden, cutoff, hydrogens
         self.rbf = BesselBasisLayer(radial, cutoff)
         self.sbf = SphericalBasis(spherical, radial)
         self.emb = EmbeddingBlock(radial, hidden, silu)
+        if elements > self.emb.emb.num_embeddings:  # torch_geometric's table ends at plutonium
+            self.emb.emb = nn.Embedding(elements, hidden)
         self.output_blocks = nn.ModuleList(
             OutputPPBlock(radial, hidden, output, outputs, output_layers, silu) for _ in range(blocks + 1)
         )

@@ -38,7 +38,7 @@ class ParticleTransformer(weaver.ParticleTransformer):
             trim=False,
             use_pre_activation_pair=False,
         )
-        self.features = features
+        self.features, self.heads, self.widths = features, heads, embed
         self.tokens: nn.Module | None = None
         self.pair_bias: nn.Module | None = None
         speed_up(self)

@@ -16,7 +16,7 @@ from qview.config import check
 from qview.job import Job
 from qview.planning import demands
 from qview.planning.demands import Demand
-from qview.planning.digests import content_digests, short_hash, stage_digest
+from qview.planning.digests import content_digests, own_code_digest, short_hash, stage_digest
 
 RESOURCES = "resources"
 FOLDERS = {"prepare": "data", "pretrain": "circuits", "lay_out_views": "views", "train": "runs"}
@@ -92,7 +92,10 @@ class Plan:
     def _blueprint(self, study: Any, seed: int) -> dict[str, Any]:
         """All that it takes to build the circuit at its initial parameters."""
         arguments = _dump(study.circuit, "pretraining", "per_seed") | {"seed": seed}
-        return {"arguments": arguments, "code": stage_digest("circuit")}
+        return {
+            "arguments": arguments,
+            "code": [stage_digest("circuit"), own_code_digest(study.circuit.function)],
+        }
 
     def _circuit(self, study: Any, data: Job, seed: int, trained: bool) -> Job:
         settings = {
@@ -133,7 +136,7 @@ class Plan:
             "data": data.name,
             "model": study.model_of(arm),
             "training": _dump(study.training) | {"shuffle_window": study.shuffle_window()},
-            "code": stage_digest("train"),
+            "code": [stage_digest("train"), own_code_digest(study.model_of(arm).get("backbone"))],
         }
         options = _dump(study.resources)
         needs = [data.result]

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from qview import plugins
 from qview.files import read_json, write_json
 
 PACKAGE = Path(__file__).parents[1]
@@ -27,7 +28,6 @@ def short_hash(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
-@cache
 def code_digest(file: Path) -> str:
     """Comments, docstrings and layout do not count."""
     if file.suffix != ".py":
@@ -46,6 +46,10 @@ def stage_digest(stage: str) -> str:
     return short_hash(
         [code_digest(file) for glob in STAGE_SOURCES[stage] for file in sorted(PACKAGE.glob(glob))]
     )
+
+
+def own_code_digest(reference: str | None) -> str | None:
+    return reference and code_digest(plugins.source_of(reference))
 
 
 def content_digests(path: Path, memory: Path) -> dict[str, str]:

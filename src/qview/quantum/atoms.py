@@ -68,7 +68,10 @@ class AtomEncoding(Circuit[Molecules]):
         return encoding
 
     def coverage(self, samples: Molecules) -> dict[str, float]:
-        encoding = self.encode(samples)
+        return self._coverage(samples, self.encode(samples))
+
+    @staticmethod
+    def _coverage(samples: Molecules, encoding: Encoding) -> dict[str, float]:
         numbers, (i, j) = encoding["numbers"].numpy(), encoding["wires"].numpy().transpose(2, 0, 1)
         ends = [np.take_along_axis(samples.numbers, samples.bonds[..., end], 1) > 1 for end in range(2)]
         seen_ends = [np.take_along_axis(numbers, end, 1) > 1 for end in (i, j)]

@@ -66,7 +66,8 @@ def fisher(
                 run(program, own)
                 return own
             run(program, of_gates := own.new_empty(len(own), program.n_rows, program.n_rows))
-            return own.copy_(program.jacobian.mT @ of_gates @ program.jacobian)
+            jacobian = program.jacobian()
+            return own.copy_(jacobian.mT @ of_gates @ jacobian)
 
     parts = _share(fill, range(0, len(samples), batch), threads)
     return out if out is not None else torch.cat(parts) if len(parts) > 1 else parts[0]

@@ -103,6 +103,10 @@ def fill(form: Sandwich[Coupling], n_qubits: int, out: Tensor) -> None:
     sample, i, j = graph.near_pairs()
     pairs = _inner(directions[sample, i], _inner(directions[sample, j], graph.moments(sample, i, j)))
     pairs = pairs - along[sample, i] * along[sample, j].mT
+    if len(means) < len(out):  # no angle depends on the sample
+        fill(form, n_qubits, out[:1])
+        out[1:] = out[:1]
+        return
     out.zero_()
     out[:, rows[:, :, None], rows[:, None]] = _inner(directions, directions) - along * along.mT
     out[sample[:, None, None], rows[i, :, None], rows[j, None]] = pairs

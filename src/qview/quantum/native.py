@@ -29,5 +29,5 @@ def fisher(program: Program, out: Tensor, portable: bool = False) -> None:
 def z_expectations(program: Program, dtype: torch.dtype) -> Tensor:
     """(samples, qubits) <Z> of each qubit, differentiable."""
     if found := closed_form(program):
-        return found[0].z_expectations(found[1], program.n_qubits)
+        return found[0].z_expectations(found[1], program.n_qubits).expand(program.n_samples, -1)
     return statevector.z_expectations(program, dtype)

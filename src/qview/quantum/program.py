@@ -4,6 +4,7 @@ A tensor's first axis runs over samples, and has length 1 where all samples shar
 Rotations are exp(-i t P / 2).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Generic, TypeVar, cast
@@ -70,8 +71,8 @@ class Program:
     n_qubits: int
     n_samples: int
     steps: list[Step]
-    jacobian: Tensor | None = None
-    """(samples, rows, parameters), where the rows are not the parameters themselves."""
+    jacobian: Callable[[], Tensor] | None = None
+    """Gives (samples, rows, parameters), where the rows are not the parameters themselves."""
 
     @property
     def n_rows(self) -> int:

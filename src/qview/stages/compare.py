@@ -57,17 +57,18 @@ def _state(runs: Path, run: Row, finished: list[str]) -> Row:
     if run["run"] not in finished:
         return {"status": "missing", "metrics": {}}
     result = read_json(runs / run["run"] / "result.json")
-    return {
-        "status": "diverged" if "diverged" in result else "finished",
-        "metrics": result.get("metrics", {}),
-    }
+    if "diverged" in result:
+        return {"status": "diverged", "metrics": {}}
+    kept = result["history"][result["kept_epoch"] - 1]
+    validation = {name: value for name, value in kept.items() if name in METRICS}
+    return {"status": "finished", "metrics": result["metrics"], "validation": validation}
 
 
 def compare(job: Job) -> Row:
     settings, folder = job.settings, Path(job.options["root"], "runs")
     cells, declared = settings["cells"], settings["metric"]
     runs = [
-        run | {"cell": index} | _state(folder, run, settings["finished"])
+        run | {"cell": index, "values": cell["values"]} | _state(folder, run, settings["finished"])
         for index, cell in enumerate(cells)
         for run in cell["runs"]
     ]
@@ -105,10 +106,13 @@ def compare(job: Job) -> Row:
         frame = pd.DataFrame(swept, columns=[*columns, *cells[0]["values"]], dtype=object)
         write_csv(frame, job.path / name)
 
-    scores = [
-        run | {"metric": metric, "value": value} for run in runs for metric, value in run["metrics"].items()
-    ]
-    write("runs.csv", scores, ["arm", "seed", "metric", "value"])
+    for name, key in (("runs.csv", "metrics"), ("validation.csv", "validation")):
+        scores = [
+            run | {"metric": metric, "value": value}
+            for run in runs
+            for metric, value in run.get(key, {}).items()
+        ]
+        write(name, scores, ["arm", "seed", "metric", "value"])
     write("comparisons.csv", rows, _COMPARISON_COLUMNS)
     write("status.csv", runs, ["arm", "seed", "status", "run"])
     return {"runs": runs, "comparisons": judged}

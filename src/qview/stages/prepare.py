@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qview.data.pools import NOT_DRAWN
 from qview.data.reading import Reading
 from qview.data.splits import Pool, deal
 from qview.errors import QviewError
@@ -19,14 +20,11 @@ from qview.spreadsheet import write_csv
 from qview.store import Store
 from qview.tasks import task
 
-NOT_DRAWN = "not drawn: data.split asks for fewer samples than there are"
-
 
 def prepare(job: Job) -> dict[str, Any]:
     settings = job.settings
     checksums = settings["downloads"] | _own_checksums(job)
     reading = Reading(settings["data"] | {"path": job.options["path"]}, job.options["downloads"])
-    sizes = {split: size for split, size in settings["data"]["split"].items() if size and split != "seed"}
     pools: dict[str, Pool] = {}
     example: Columns = {}
     progress = Progress("samples read")
@@ -39,7 +37,12 @@ def prepare(job: Job) -> dict[str, Any]:
             key: join_padded([column[:0], example.get(key, column)[:0]]) for key, column in columns.items()
         }
         progress.advance(len(samples))
-    dealt = deal(sizes, {name: pool.size for name, pool in pools.items()})
+    available = {name: pool.size for name, pool in pools.items()}
+    dealt = (
+        {name: {name: size} for name, size in available.items()}
+        if reading.dealt
+        else deal(reading.sizes(), available)
+    )
     counts = {split: count for own in dealt.values() for split, count in own.items()}
     stops = np.cumsum(list(counts.values())).tolist()
     facts = reading.facts | {key: settings[key] for key in ("kind", "problem", "unit")}
@@ -50,6 +53,9 @@ def prepare(job: Job) -> dict[str, Any]:
     _fill(store, _drawn(pools, dealt, reading.left_out))
     _require_all_classes(store)
     write_csv(pd.DataFrame(reading.left_out, columns=["id", "reason"]), job.path / "left_out.csv")
+    if "numbers" in example:
+        trained = store.take(np.arange(*facts["splits"]["train"]), ["numbers"])["numbers"]
+        facts["elements"] = np.setdiff1d(trained, [0]).tolist()
     log.info(
         ", ".join(f"{count:,} {split}" for split, count in counts.items())
         + f"; {len(reading.left_out):,} left out"
@@ -57,6 +63,7 @@ def prepare(job: Job) -> dict[str, Any]:
     reasons = Counter(reason for _, reason in reading.left_out)
     named = [[str(name), reason] for name, reason in reading.left_out if reason != NOT_DRAWN]
     return {
+        "facts": facts,
         "splits": counts,
         "checksums": checksums,
         "left_out": dict(reasons),

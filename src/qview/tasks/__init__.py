@@ -4,10 +4,12 @@ Each kind is a module with the members of `Task`. They import their libraries wh
 stage loads only what it uses.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Protocol, cast
 
+from qview import plugins
 from qview.data.reading import Reading
 from qview.samples import Samples
 
@@ -20,6 +22,11 @@ class Task(Protocol):
     def read(self, reading: Reading) -> Iterator[tuple[str, Samples]]:
         """Pieces of the dataset, each with the name of its pool."""
 
+    def read_file(
+        self, path: Path, study: Settings, skipped: list[tuple[str, str]] | None
+    ) -> Iterator[Samples]:
+        """A new file without labels. `study` holds the study's `data` section and its facts."""
+
     def circuit(self, arguments: Settings) -> Any:
         """From the config's `circuit` section."""
 
@@ -29,3 +36,11 @@ class Task(Protocol):
 
 def task(kind: str) -> Task:
     return cast(Task, import_module(f"qview.tasks.{kind}"))
+
+
+def build_backbone(built_in: Callable[..., Any], outputs: int, model: Settings) -> Any:
+    if model["backbone"]:
+        return plugins.load(model["backbone"])(outputs, **model["options"])
+    return built_in(
+        outputs, **{key: value for key, value in model.items() if key not in ("backbone", "options")}
+    )

@@ -24,7 +24,7 @@ def read(reading: Reading) -> Iterator[tuple[str, Images]]:
         yield WHOLE, images
 
 
-def read_file(path: Path, data: Settings, left_out: list[tuple[str, str]] | None) -> Iterator[Images]:
+def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None) -> Iterator[Images]:
     from qview.data.images import stream_images
 
     return stream_images(path)

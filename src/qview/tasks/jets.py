@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from qview import plugins
 from qview.data.reading import Reading
 from qview.samples import Jets
-from qview.tasks import Settings
+from qview.tasks import Settings, build_backbone
 
 SAMPLES = Jets
 
@@ -23,16 +24,21 @@ def read(reading: Reading) -> Iterator[tuple[str, Jets]]:
     return readers[reading.data["source"]](reading)
 
 
-def read_file(path: Path, data: Settings, left_out: list[tuple[str, str]] | None) -> Iterator[Jets]:
+def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None) -> Iterator[Jets]:
     from qview.data.jet_sources import unlabelled
 
-    return unlabelled(path, data)
+    return unlabelled(path, study)
 
 
 def circuit(arguments: Settings) -> Any:
     from qview.quantum.one_particle import OneParticleOneQubit
 
-    return OneParticleOneQubit(**arguments)
+    shared = {key: arguments[key] for key in ("n_qubits", "layers", "seed")}
+    if arguments["function"]:
+        from qview.quantum.own_circuits import JetCircuit
+
+        return JetCircuit(plugins.load(arguments["function"]), **shared)
+    return OneParticleOneQubit(**shared)
 
 
 def network(run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
@@ -46,11 +52,11 @@ def network(run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
             f"model.features is full, but {facts['without_details']} lacks the particles' charge, type flags "
             "or impact parameters. Use kin, or map them in data.columns."
         )
-    backbone = ParticleTransformer(outputs, **model)
+    backbone = build_backbone(ParticleTransformer, outputs, model)
     if circuit is not None:
         side = 3 * circuit.layers
         if run["fusion"] == "pair":
-            backbone.pair_bias = PairBias(side, model["heads"])
+            backbone.pair_bias = PairBias(side, backbone.heads)
         else:
-            backbone.tokens = ViewTokens(side, circuit.n_qubits, model["embed"])
+            backbone.tokens = ViewTokens(side, circuit.n_qubits, backbone.widths)
     return backbone

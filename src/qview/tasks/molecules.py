@@ -1,19 +1,30 @@
 """Molecules: the 2A2Q circuit and DimeNet++."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from qview import plugins
 from qview.data.pools import WHOLE
 from qview.data.reading import Reading
 from qview.data.sources import QM9_TARGETS
 from qview.samples import Molecules
-from qview.tasks import Settings
+from qview.tasks import Settings, build_backbone
 
 SAMPLES = Molecules
 
 
 def read(reading: Reading) -> Iterator[tuple[str, Molecules]]:
+    if reading.data["source"] == "qm9":
+        return _qm9(reading)
+    from qview.data.molecule_splits import own_molecules
+
+    return own_molecules(reading)
+
+
+def _qm9(reading: Reading) -> Iterator[tuple[str, Molecules]]:
     from qview.data.qm9 import read_qm9
 
     data = reading.data
@@ -28,11 +39,25 @@ def read(reading: Reading) -> Iterator[tuple[str, Molecules]]:
         yield WHOLE, molecules[~small]
 
 
+def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None) -> Iterator[Molecules]:
+    from qview.data.molecules import Fields, entries
+
+    found = entries(
+        path, Fields(smiles=study.get("smiles", "smiles"), id=study.get("id")), skipped, study["elements"]
+    )
+    while piece := [entry.sample for entry in islice(found, 4096)]:
+        yield Molecules.join(piece)
+
+
 def circuit(arguments: Settings) -> Any:
     from qview.quantum.bond_graph import BondGraphCircuit
     from qview.quantum.two_atom import TwoAtomTwoQubit
 
     shared = {key: arguments[key] for key in ("n_qubits", "layers", "seed")}
+    if arguments["function"]:
+        from qview.quantum.own_circuits import MoleculeCircuit
+
+        return MoleculeCircuit(plugins.load(arguments["function"]), frame=arguments["frame"], **shared)
     if arguments["design"] == "bond_graph":
         return BondGraphCircuit(**shared)
     return TwoAtomTwoQubit(frame=arguments["frame"], **shared)
@@ -42,7 +67,9 @@ def network(run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
     from qview.models.dimenet import DimeNetPlusPlus
     from qview.models.gates import ChannelGate, EdgeGate
 
-    backbone = DimeNetPlusPlus(outputs, **run["model"])
+    backbone = build_backbone(
+        partial(DimeNetPlusPlus, elements=facts.get("heaviest", 0) + 1), outputs, run["model"]
+    )
     if circuit is not None:
         side = 3 * circuit.layers
         backbone.fusion = EdgeGate(side) if run["fusion"] == "gate" else ChannelGate(side, backbone.hidden)

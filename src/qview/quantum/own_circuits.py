@@ -1,0 +1,87 @@
+"""Circuits made from a user's PennyLane quantum function `function(inputs, theta)`.
+
+`inputs` has one row for each qubit, and `theta` has the shape (qubits, layers, 3).
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from qview.quantum.atoms import AtomEncoding
+from qview.quantum.circuit import Circuit, Encoding, seeded
+from qview.quantum.one_particle import JetEncoding
+from qview.quantum.program import Program
+from qview.quantum.tracing import Trace
+from qview.samples import BOND_ORDERS, Jets, Molecules
+
+
+class _Traced(Circuit):
+    def __init__(
+        self, function: Callable[..., Any], n_qubits: int, layers: int, seed: int | None, features: int
+    ) -> None:
+        super().__init__(n_qubits, layers, seeded(seed))
+        self.trace = Trace(function, (n_qubits, features), self.theta.shape)
+
+    def program(self, encoding: Encoding) -> Program:
+        return self.trace.program(encoding["inputs"], self.theta)
+
+    def input_blocks(self, encoding: Encoding) -> Tensor:
+        """The angles that depend on the sample: a pair's, a qubit's own, and their differences and products."""
+        angles = self.trace.angles(encoding["inputs"], self.theta)
+        on_wires: dict[tuple[int, ...], list[int]] = {}
+        for index in self.trace.distinct_encoding:
+            on_wires.setdefault(tuple(sorted(self.trace.gates[index].wires)), []).append(index)
+        depth = [
+            max((len(own) for wires, own in on_wires.items() if len(wires) == size), default=size % 2)
+            for size in (1, 2)
+        ]
+        qubits = angles.new_zeros(len(angles), self.n_qubits, depth[0])
+        pairs = angles.new_zeros(len(angles), self.n_qubits, self.n_qubits, depth[1])
+        for (first, *second), own in on_wires.items():
+            if second:
+                pairs[:, first, second[0], : len(own)] = pairs[:, second[0], first, : len(own)] = angles[
+                    :, own
+                ]
+            else:
+                qubits[:, first, : len(own)] = angles[:, own]
+        mine, other = torch.broadcast_tensors(qubits[:, :, None], qubits[:, None])
+        return torch.cat([pairs, mine, mine - other, mine * other], dim=-1)
+
+
+class JetCircuit(_Traced, JetEncoding):
+    """A row of `inputs` is the particle's pT over the jet's, deta and dphi."""
+
+    def __init__(
+        self, function: Callable[..., Any], n_qubits: int = 10, layers: int = 1, seed: int | None = None
+    ):
+        super().__init__(function, n_qubits, layers, seed, features=3)
+
+    def encode(self, samples: Jets) -> Encoding:
+        return {"inputs": super().encode(samples)["points"].mT}
+
+
+class MoleculeCircuit(_Traced, AtomEncoding):
+    """A row of `inputs` is the atom's atomic number, x, y, z, and its bond order to each qubit's atom."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        n_qubits: int = 10,
+        layers: int = 1,
+        frame: str = "canonical",
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(function, n_qubits, layers, seed, features=4 + n_qubits)
+        self.set_frame(frame)
+
+    def encode(self, samples: Molecules) -> Encoding:
+        slots, positions, types = self._arrange(samples)
+        numbers = np.take_along_axis(samples.numbers, slots, 1) * (slots >= 0)
+        inputs = np.concatenate([numbers[..., None], positions, np.array([0, *BOND_ORDERS])[types]], axis=-1)
+        return {"inputs": torch.from_numpy(inputs)}
+
+    def coverage(self, samples: Molecules) -> dict[str, float]:
+        return self._coverage(samples, super().encode(samples))

@@ -1,0 +1,244 @@
+"""Trace a PennyLane quantum function, once, into a program whose angles torch computes for any batch."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from qview.errors import QviewError
+from qview.progress import log
+from qview.quantum.program import Clifford, Coupling, Program, Rotation, Step, X, Y, Z
+
+MOST_GATES = 20_000
+_AXES = {"RX": X, "RY": Y, "RZ": Z, "PhaseShift": Z}
+_COUPLINGS = {"IsingXX": X, "IsingYY": Y, "IsingZZ": Z}
+# Each as Clifford primitives, on the gate's wires by position. Global phases do not matter.
+_CLIFFORDS = {
+    "Hadamard": "H0",
+    "S": "S0",
+    "PauliZ": "S0 S0",
+    "PauliX": "H0 S0 S0 H0",
+    "PauliY": "S0 S0 H0 S0 S0 H0",
+    "CNOT": "C01",
+    "CZ": "H1 C01 H1",
+    "CY": "S1 S1 S1 C01 S1",
+    "SWAP": "C01 C10 C01",
+}
+_AS_ROTATIONS = {"H": ((Z, math.pi), (Y, math.pi / 2)), "S": ((Z, math.pi / 2),)}
+_IDLE = ("Identity", "GlobalPhase", "Barrier", "Snapshot")
+
+
+@dataclass(frozen=True)
+class Gate:
+    kind: type
+    """The kind of step that it joins."""
+    name: Any
+    """An axis, or the name of a Clifford primitive."""
+    wires: tuple[int, ...]
+
+
+@dataclass
+class _Recorder:
+    """Runs the function, and flattens its operations into the gates that the engines have."""
+
+    function: Callable[[Tensor, Tensor], Any]
+    n_qubits: int
+    decomposed: set[str] = field(default_factory=set)
+    trainable: list[bool] = field(default_factory=list)
+    """For each Ising gate met, whether theta moves it. The first run finds out; later ones repeat its choices."""
+
+    def __call__(self, inputs: Tensor, theta: Tensor) -> tuple[list[Gate], list[Tensor]]:
+        import pennylane as qml
+
+        tape = qml.tape.make_qscript(getattr(self.function, "func", self.function))(inputs, theta)
+        self._met, self._entangled = 0, set[int]()
+        gates, angles = [], []
+        for gate, angle in (found for operation in tape.operations for found in self._flattened(operation)):
+            gates.append(gate)
+            angles.append(
+                (angle if isinstance(angle, Tensor) else torch.tensor(float(angle)))
+                .to(theta.dtype)
+                .reshape(())
+            )
+            self._entangled.update(gate.wires * (len(gate.wires) > 1))
+            if len(gates) > MOST_GATES:
+                raise QviewError(f"it has more than {MOST_GATES:,} gates")
+        return gates, angles
+
+    def _is_trainable(self, angle: Any) -> bool:
+        if self._met == len(self.trainable):
+            self.trainable.append(isinstance(angle, Tensor) and angle.requires_grad)
+        self._met += 1
+        return self.trainable[self._met - 1]
+
+    def _flattened(self, operation: Any) -> Iterator[tuple[Gate, Any]]:
+        import pennylane as qml
+
+        name, wires = operation.name, tuple(operation.wires)
+        if not set(wires) <= set(range(self.n_qubits)):
+            raise QviewError(
+                f"{name} acts on the wires {list(wires)}, but they are numbered 0 to {self.n_qubits - 1}"
+            )
+        wires = tuple(map(int, wires))
+        if name in _AXES:
+            yield Gate(Rotation, _AXES[name], wires), operation.data[0]
+        elif name in _COUPLINGS and not self._is_trainable(operation.data[0]):
+            yield Gate(Coupling, _COUPLINGS[name], wires), operation.data[0]
+        elif name in _CLIFFORDS:
+            for letter, *places in _CLIFFORDS[name].split():
+                own = tuple(wires[int(place)] for place in places)
+                if len(wires) == 1 and own[0] not in self._entangled:  # keeps a product state in one stretch
+                    yield from ((Gate(Rotation, axis, own), angle) for axis, angle in _AS_ROTATIONS[letter])
+                else:
+                    yield Gate(Clifford, "CNOT" if letter == "C" else letter, own), 0
+        elif name not in _IDLE:
+            self.decomposed.add(name)
+            if not operation.has_decomposition and not (operation.has_matrix and name != "QubitUnitary"):
+                raise QviewError(
+                    f"{name} is no unitary gate that PennyLane can decompose; a view needs a pure state"
+                )
+            whole = None if operation.has_decomposition else qml.QubitUnitary(operation.matrix(), wires)
+            for part in (whole or operation).decomposition():
+                yield from self._flattened(part)
+
+
+def _schedule(gates: list[Gate], n_qubits: int) -> list[list[int]]:
+    """Each gate joins the earliest step of its sort that comes after the gates before it on its wires."""
+    steps: list[list[int]] = []
+    latest = [-1] * n_qubits
+    for index, gate in enumerate(gates):
+        earliest = max(0, max(latest[wire] for wire in gate.wires) + (gate.kind is Rotation))
+        for place in range(earliest, len(steps) + 1):
+            if place == len(steps):
+                steps.append([])
+                break
+            other = gates[steps[place][0]]
+            if other.kind is gate.kind and (gate.kind is not Rotation or other.name == gate.name):
+                break
+        steps[place].append(index)
+        for wire in gate.wires:
+            latest[wire] = place
+    return steps
+
+
+class Trace:
+    def __init__(
+        self,
+        function: Callable[[Tensor, Tensor], Any],
+        inputs_shape: tuple[int, int],
+        theta_shape: torch.Size,
+    ):
+        name = getattr(function, "__name__", "the circuit")
+        self.n_qubits = inputs_shape[0]
+        try:
+            self._trace(_Recorder(function, self.n_qubits), inputs_shape, theta_shape, name)
+        except Exception as error:
+            raise QviewError(
+                f"{name} cannot be traced: {str(error).split('. ')[0][:300]}. It is called as {name}(inputs, theta) with torch "
+                f"tensors of the shapes {tuple(inputs_shape)} and {tuple(theta_shape)}; compute angles with torch, "
+                "and do not branch on their values."
+            ) from error
+
+    @torch.enable_grad()
+    def _trace(
+        self, record: _Recorder, inputs_shape: tuple[int, int], theta_shape: torch.Size, name: str
+    ) -> None:
+        generator = torch.Generator().manual_seed(0)
+        inputs, others = 0.1 + 0.8 * torch.rand(2, *inputs_shape, generator=generator, dtype=torch.float64)
+        theta, far = torch.randn(2, *theta_shape, generator=generator, dtype=torch.float64)
+        far = 20 * far
+        self.gates, angles = record(inputs, theta.clone().requires_grad_())
+        self.moved = [index for index, angle in enumerate(angles) if angle.requires_grad]
+        if not self.moved:
+            raise QviewError("no gate depends on theta")
+        self.encoding = [
+            index
+            for index, angle in enumerate(record(inputs.clone().requires_grad_(), theta)[1])
+            if angle.requires_grad
+        ]
+        # The graph holds torch operations alone, so PennyLane is not called again.
+        graph = make_fx(lambda inputs, theta: torch.stack(record(inputs, theta)[1]))(inputs, theta)
+        graph.graph.eliminate_dead_code()
+        graph.recompile()
+        self._angles = graph.forward
+        gates, expected = record(others, far)
+        if gates != self.gates or not torch.allclose(
+            self._angles(others, far), torch.stack(expected), equal_nan=True
+        ):
+            raise QviewError("its gates or angles change in a way that torch does not see")
+        # Where each parameter is the angle of exactly one gate, no chain rule is needed.
+        sources = [
+            (torch.stack(own).detach()[self.moved, None] == at.flatten())
+            for own, at in ((angles, theta), (expected, far))
+        ]
+        matches = sources[0] & sources[1]
+        self.direct = bool((matches.sum(dim=0) == 1).all() and (matches.sum(dim=1) == 1).all())
+        self.rows = dict(
+            zip(
+                self.moved,
+                matches.int().argmax(dim=1).tolist() if self.direct else range(len(matches)),
+                strict=True,
+            )
+        )
+        # Data re-uploading repeats an angle in every layer.
+        seen = {(self.gates[index].wires, angles[index].item()): index for index in reversed(self.encoding)}
+        self.distinct_encoding = sorted(seen.values())
+        self.steps = _schedule(self.gates, self.n_qubits)
+        through = f"; {', '.join(sorted(record.decomposed))} went through PennyLane's decomposition" * bool(
+            record.decomposed
+        )
+        log.info(f"{name} was traced into {len(self.gates)} gates of the native engines{through}")
+
+    def angles(self, inputs: Tensor, theta: Tensor) -> Tensor:
+        """(samples, gates)"""
+        angles = torch.vmap(self._angles, in_dims=(0, None))(inputs.double(), theta.double()).to(inputs.dtype)
+        if not angles.isfinite().all():
+            raise QviewError(
+                "The circuit gives an angle that is NaN or infinite. A qubit without an atom or particle has inputs of 0."
+            )
+        return angles
+
+    def jacobian(self, inputs: Tensor, theta: Tensor) -> Tensor:
+        def moved(own: Tensor, flat: Tensor) -> Tensor:
+            return self._angles(own, flat.view(theta.shape))[self.moved]
+
+        shared = inputs if set(self.moved) & set(self.encoding) else inputs[:1]
+
+        found = torch.vmap(torch.func.jacrev(moved, argnums=1), in_dims=(0, None))(
+            shared.double(), theta.double().flatten()
+        )
+        return found.to(inputs.dtype)
+
+    def program(self, inputs: Tensor, theta: Tensor) -> Program:
+        padded = torch.nn.functional.pad(self.angles(inputs, theta), (0, 1))  # place -1 holds a zero
+        steps = [self._step(own, padded) for own in self.steps]
+        return Program(
+            self.n_qubits, len(inputs), steps, None if self.direct else partial(self.jacobian, inputs, theta)
+        )
+
+    def _step(self, members: list[int], angles: Tensor) -> Step:
+        gates = [self.gates[index] for index in members]
+        if gates[0].kind is Clifford:
+            return Clifford(tuple((gate.name, gate.wires) for gate in gates))
+        if gates[0].kind is Coupling:
+            axes = (Z,) if all(gate.name == Z for gate in gates) else (X, Y, Z)
+            places = [[index if self.gates[index].name == axis else -1 for axis in axes] for index in members]
+            return Coupling(
+                torch.tensor([[gate.wires for gate in gates]], device=angles.device),
+                angles[:, torch.tensor(places)],
+            )
+        on_qubit = {gate.wires[0]: index for gate, index in zip(gates, members, strict=True)}
+        order = [on_qubit.get(qubit, -1) for qubit in range(self.n_qubits)]
+        rows = tuple(self.rows.get(index, -1) for index in order)
+        shared = not set(members) & set(self.encoding)
+        return Rotation(
+            gates[0].name,
+            angles[: 1 if shared else None, order],
+            rows if max(rows) >= 0 else None,
+            tuple(on_qubit),
+        )
