@@ -21,9 +21,9 @@ model:
   class_blocks: 1
 
 training:
-  epochs: 6
+  epochs: 12
   batch_size: 128
-  learning_rate: 0.005
+  learning_rate: 0.015
 
 views:
   shards: 1

@@ -52,7 +52,7 @@ def test_a_fault_gets_one_line_with_its_key_and_remedy(edits, message):
 def test_a_misspelt_required_key_is_blamed_and_not_the_missing_one():
     config = shipped("config")
     config["seed"] = config.pop("seeds")
-    with pytest.raises(qview.QviewError, match="seed does not exist. Did you mean seeds"):
+    with pytest.raises(qview.QviewError, match=r"seed does not exist. Did you mean seeds"):
         check(config)
 
 

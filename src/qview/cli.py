@@ -17,7 +17,8 @@ from qview.progress import log
 def _init(arguments: argparse.Namespace) -> None:
     housekeeping.init(arguments.folder)
     print(
-        f"Wrote a study to {arguments.folder}. Edit config/config.yaml there, then run `snakemake --cores all`."
+        f"Wrote a study to {arguments.folder}. Edit config/config.yaml there, then run `snakemake "
+        "--cores all`."
     )
 
 
@@ -39,10 +40,16 @@ def _clean(arguments: argparse.Namespace) -> None:
     )
 
 
+def _export(arguments: argparse.Namespace) -> None:
+    with atomic(arguments.output) as scratch:
+        count = housekeeping.export(arguments.configfile, scratch)
+    print(
+        f"Wrote {count} runs and their data to {arguments.output}. Train them with `python -m qview.offline`."
+    )
+
+
 def _apply(arguments: argparse.Namespace) -> None:
     output = arguments.output
-    if output.exists():
-        raise QviewError(f"{output} exists. Choose another name, or remove it first.")
     from qview import results
     from qview.spreadsheet import write_csv
 
@@ -88,9 +95,13 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument("path", type=Path)
     inspect.set_defaults(run=_inspect)
     clean = commands.add_parser("clean", help="list or delete the results that a config no longer uses")
-    clean.add_argument("--configfile", type=Path, default=Path("config/config.yaml"))
     clean.add_argument("--delete", action="store_true")
     clean.set_defaults(run=_clean)
+    export = commands.add_parser("export", help="pack a prepared study for a bare, offline machine")
+    export.add_argument("-o", "--output", type=Path, required=True, help="an .npz file")
+    export.set_defaults(run=_export)
+    for command in (clean, export):
+        command.add_argument("--configfile", type=Path, default=Path("config/config.yaml"))
     return parser
 
 
@@ -99,6 +110,8 @@ def main(argv: list[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
     try:
+        if "output" in arguments and arguments.output.exists():
+            raise QviewError(f"{arguments.output} exists. Choose another name, or remove it first.")
         arguments.run(arguments)
     except (QviewError, OSError, yaml.YAMLError) as error:
         sys.exit(f"qview: {error}")

@@ -41,7 +41,8 @@ def superseded(config_file: Path) -> dict[Path, int]:
     if waiting := [result for result in plan.results("train") if not Path(result).exists()]:
         # With its data unmounted or its code upgraded, every finished run would look superseded.
         raise QviewError(
-            f"{len(waiting)} runs of {config_file} have not finished, so nothing is superseded yet. Run the study first."
+            f"{len(waiting)} runs of {config_file} have not finished, so nothing is superseded yet. Run "
+            "the study first."
         )
     used = {job.path for job in plan.jobs.values()}
     found = (folder for kind in FOLDERS.values() for folder in sorted(Path(plan.root, kind).glob("*")))
@@ -87,3 +88,34 @@ def _describe_store(path: Path) -> dict[str, Any]:
         ],
         **{key: value for key, value in store.attributes.items() if key != "columns"},
     }
+
+
+def export(config_file: Path, output: Path) -> int:
+    """Write the prepared data, the circuits and the unfinished runs; return the number of runs."""
+    import numpy as np
+
+    from qview.offline import write_export
+    from qview.stages.shared import open_dataset
+    from qview.training import checkpoints
+
+    plan = Plan(yaml.safe_load(config_file.read_bytes()))
+    (data, *others), circuits = (
+        [plan.jobs[result] for result in plan.results(stage)] for stage in ("prepare", "pretrain")
+    )
+    if others:
+        raise QviewError(
+            "An export holds one prepared dataset, and this sweep has several. Export one at a time."
+        )
+    if not all(Path(job.result).exists() for job in (data, *circuits)):
+        raise QviewError(f"Run `snakemake prepare pretrain --cores all --configfile {config_file}` first.")
+    runs = {
+        plan.jobs[result].name: plan.jobs[result].settings
+        for result in plan.results("train")
+        if not Path(result).exists()
+    }
+    saved = {job.name: checkpoints.load(job.path / "circuit.pt") for job in circuits}
+    for circuit in saved.values():
+        circuit["parameters"] = {name: value.tolist() for name, value in circuit["parameters"].items()}
+    store = open_dataset(plan.root, data.name).store
+    write_export(output, store.take(np.arange(len(store))), store.attributes, runs, saved)
+    return len(runs)

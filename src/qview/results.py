@@ -19,10 +19,10 @@ from qview.progress import Progress
 from qview.samples import Samples
 from qview.stages import shared
 from qview.stages.fisher import create_view_store, view_columns
-from qview.stages.train import computed_views, load_learner
 from qview.store import Store
 from qview.tasks import task
 from qview.training.feed import Feed
+from qview.training.runs import computed_views
 
 Skipped = list[tuple[str, str]] | None
 
@@ -32,7 +32,8 @@ def _finished_runs(study: Path) -> list[dict[str, Any]]:
     stamps = list(study.glob("tables/.compare-*.json"))
     if not stamps:
         raise QviewError(
-            f"{study} is not a finished study. Give a folder such as results/quickstart, after its run has ended."
+            f"{study} is not a finished study. Give a folder such as results/quickstart, after its run "
+            "has ended."
         )
     plugins.look_in(study.resolve().parents[1])
     runs = [run for run in read_json(stamps[0])["runs"] if run["status"] == "finished"]
@@ -45,7 +46,8 @@ def _only(study: Path, folder: str, names: set[str]) -> Path:
             f"Give one of these folders: {', '.join(str(study / folder / name) for name in sorted(names))}"
         )
         raise QviewError(
-            f"{study} has {len(names)} trained {folder}. {listed if names else 'It needs an arm that uses them'}."
+            f"{study} has {len(names)} trained {folder}. "
+            f"{listed if names else 'It needs an arm that uses them'}."
         )
     return study / folder / names.pop()
 
@@ -145,7 +147,7 @@ def _predictions(learner: Any, run: dict[str, Any], samples: Samples) -> np.ndar
 def predict(
     study: str | Path, file: str | Path, arms: list[str] | None = None, skipped: Skipped = None
 ) -> pd.DataFrame:
-    """For each sample and arm, the mean and the deviation over seeds: of the target, or of each class's probability."""
+    """For each sample and arm, the mean and deviation over seeds, of the target or of class probabilities."""
     study = Path(study)
     runs = [run for run in _finished_runs(study) if not ARMS[run["arm"]].shuffled]
     offered = list(dict.fromkeys(run["arm"] for run in runs))
@@ -153,7 +155,7 @@ def predict(
         raise QviewError(f"{study} can predict with these arms only: {', '.join(offered) or 'none'}.")
     runs = [run for run in runs if run["arm"] in (arms or offered)]
     with torch.random.fork_rng():
-        learners = {run["run"]: load_learner(study / "runs" / run["run"]) for run in runs}
+        learners = {run["run"]: shared.load_learner(study / "runs" / run["run"]) for run in runs}
     tables = []
     for data in dict.fromkeys(run["settings"]["data"] for run in runs):
         facts, groups = read_json(study / "data" / data / "result.json")["facts"], {}  # type: ignore[var-annotated]

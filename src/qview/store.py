@@ -35,9 +35,10 @@ def _row_bytes(column: np.ndarray) -> int:
 class Store:
     def __init__(self, path: Path, identity: str | None = None) -> None:
         self.path = Path(path)
+        self._group: Any
         try:
             self._group = zarr.open_group(self.path, mode="r")
-            self.attributes: dict[str, Any] = self._group.attrs.asdict()
+            self.attributes: dict[str, Any] = dict(self._group.attrs)
             version = self.attributes["qview_format"]
             if version > FORMAT_VERSION:
                 raise QviewError(
@@ -161,4 +162,7 @@ class Store:
 
     def _remedy(self) -> str:
         rule = "prepare_data" if self.path.name == "samples.zarr" else "lay_out_views"
-        return f"To rebuild it, run the study's command again with `--forcerun {rule}`; finished training is kept."
+        return (
+            f"To rebuild it, run the study's command again with `--forcerun {rule}`; finished training "
+            "is kept."
+        )

@@ -113,7 +113,7 @@ def test_parquet_and_hdf5_with_other_names_and_coordinates(clean, tmp_path):
         )
         assert jets.points == pytest.approx(clean.points, abs=1e-5) and jets.labels.tolist() == [0, 1] * 25
         assert jets.vectors == pytest.approx(clean.vectors, rel=1e-4, abs=1e-4)
-        with pytest.raises(qview.QviewError, match="no particle momenta .* It has: c_"):
+        with pytest.raises(qview.QviewError, match=r"no particle momenta .* It has: c_"):
             qview.read_jets(tmp_path / name)
 
 

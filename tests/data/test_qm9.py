@@ -44,5 +44,5 @@ def test_reading_converts_units_and_lists_what_it_leaves_out(tmp_path):
 
 def test_another_file_is_refused(tmp_path):
     (tmp_path / "page.whl").write_text("<html>")
-    with pytest.raises(qview.QviewError, match="page.whl is not the qm9pack wheel"):
+    with pytest.raises(qview.QviewError, match=r"page\.whl is not the qm9pack wheel"):
         list(read_qm9(tmp_path / "page.whl", "gap", []))

@@ -39,7 +39,7 @@ PAULI = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 def ring_mean(amplitudes, operators):
     """<psi|O|psi> by a transfer matrix, with no Pauli algebra.
 
-    After the ring, qubit k > 0 holds the parity p_k of inputs 0..k, and qubit 0 holds p_0 xor the last parity.
+    After the ring, qubit k > 0 holds the parity p_k of inputs 0..k, and qubit 0 holds p_0 xor the last.
     """
     last, total = len(amplitudes) - 1, 0
     for first in np.ndindex(2, 2):

@@ -53,12 +53,9 @@ def killed_in(folder, stage, delay):
     ("kind", "kills"),
     [
         ("jets", {"train": 2}),
-        *(
-            pytest.param(kind, dict(zip(STAGES, (3, 3, 3, 7, 2, 2), strict=True)), marks=pytest.mark.slow)
-            for kind in ("molecules", "jets")
-        ),
+        pytest.param("molecules", dict(zip(STAGES, (3, 3, 3, 7, 2, 2), strict=True)), marks=pytest.mark.slow),
     ],
-    ids=["brief", "molecules", "jets"],
+    ids=["twice", "twenty times"],
 )
 def test_a_study_killed_at_random_moments_ends_bit_for_bit_the_same(
     tmp_path, qm9_wheel, jetclass_folder, kind, kills

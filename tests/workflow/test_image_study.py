@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from qview.stages.train import load_learner
+from qview.stages.shared import load_learner
 from tests.support.detector import toy_images, write_hdf5
 from tests.support.studies import folders, run
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qview.stages.shared import Dataset
+from qview.stages.shared import open_dataset
 from qview.store import Store
 from tests.support import chemistry
 from tests.support.studies import edited, folders, molecule_study, run
@@ -30,7 +30,7 @@ def test_a_gain_is_claimed_only_where_the_view_carries_the_label(in_tmp, informa
         },
     )
     plan = run(config, until="fisher")
-    data = Dataset(plan.root, folders(plan, "prepare")[0].name)
+    data = open_dataset(plan.root, folders(plan, "prepare")[0].name)
     store = Store(folders(plan, "lay_out_views")[0] / "views.zarr")
     pattern = np.tile(random.normal(size=(6, 6)), (6, 6))
     for shard in range(store.n_shards):

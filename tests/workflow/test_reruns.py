@@ -137,7 +137,18 @@ def test_every_source_file_belongs_to_a_stage_or_cannot_change_a_result():
     assert {
         Path(*parts).with_suffix("").as_posix() for parts in others if parts[0] not in ("config", "planning")
     } == {
-        *("__init__", "cli", "download", "errors", "files", "housekeeping", "job", "limits", "plugins"),
+        *(
+            "__init__",
+            "cli",
+            "download",
+            "errors",
+            "files",
+            "housekeeping",
+            "job",
+            "limits",
+            "offline",
+            "plugins",
+        ),
         *("progress", "results", "store", "stages/__init__", "stages/fetch"),
     }
 

@@ -14,9 +14,9 @@ from scipy import stats
 
 import qview
 from qview.files import read_json
-from qview.stages.shared import Dataset, load_circuit
-from qview.stages.train import build_learner, load_learner
+from qview.stages.shared import load_circuit, load_learner, open_dataset
 from qview.training.learner import Learner
+from qview.training.runs import build_learner
 from tests.support import chemistry
 from tests.support.studies import edited, folders, molecule_study, run
 
@@ -77,15 +77,15 @@ def test_splits_are_disjoint_and_every_molecule_is_accounted_for(study):
 def test_each_stage_trains_on_its_own_samples_and_arms_of_a_seed_see_the_same_batches(
     finished, in_tmp, monkeypatch
 ):
-    seen, loss = {}, Learner.loss
+    seen, original = {}, Learner.inputs_and_targets
 
     def spy(self, batch):
         seen.setdefault(self, []).append(batch.samples.ids.tolist())
-        return loss(self, batch)
+        return original(self, batch)
 
-    monkeypatch.setattr(Learner, "loss", spy)
+    monkeypatch.setattr(Learner, "inputs_and_targets", spy)
     plan = run(edited(finished[1], {"seeds": [0, 1]}), until="train")
-    data = Dataset(plan.root, folders(plan, "prepare")[0].name)
+    data = open_dataset(plan.root, folders(plan, "prepare")[0].name)
     circuit, *networks = seen.values()
     assert {name for batch in circuit for name in batch} == set(
         data.take(np.array(data.rows("circuit_train"))).ids
@@ -97,7 +97,7 @@ def test_each_stage_trains_on_its_own_samples_and_arms_of_a_seed_see_the_same_ba
 
 
 def test_arms_of_a_seed_start_from_the_same_weights(study):
-    facts = Dataset(study.root, folders(study, "prepare")[0].name).facts
+    facts = open_dataset(study.root, folders(study, "prepare")[0].name).facts
     circuit = load_circuit(folders(study, "pretrain")[0])
     classical, *fused = (
         build_learner(job.settings, facts, circuit if "fusion" in job.settings else None).network.state_dict()
@@ -110,7 +110,7 @@ def test_arms_of_a_seed_start_from_the_same_weights(study):
 
 
 def test_stored_views_are_the_circuits_views_of_the_samples_with_those_ids(study):
-    data = Dataset(study.root, folders(study, "prepare")[0].name)
+    data = open_dataset(study.root, folders(study, "prepare")[0].name)
     samples = data.take(np.arange(len(data.store)))
     circuits = [load_circuit(folder) for folder in folders(study, "pretrain")]
     for circuit, folder in zip(circuits, folders(study, "lay_out_views"), strict=True):

@@ -41,7 +41,8 @@ class Stage:
         return self.result.format(**wildcards)
 
     def needs(self, wildcards):
-        return plan.jobs[self.planned(wildcards)].needs
+        """Paths say what made them, so a newer input is no reason to run again."""
+        return [ancient(path) for path in plan.jobs[self.planned(wildcards)].needs]
 
     def job(self, wildcards):
         return asdict(plan.jobs[self.planned(wildcards)])

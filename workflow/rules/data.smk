@@ -1,5 +1,5 @@
 downloaded = Stage("resources/{name}")
-prepared = Stage(ROOT + "/data/{name}/result.json")
+prepared = Stage(f"{ROOT}/data/{{name}}/result.json")
 
 
 rule fetch:
@@ -14,7 +14,7 @@ rule download:
     output:
         downloaded.result,
     log:
-        ROOT + "/logs/fetch/{name}.log",
+        f"{ROOT}/logs/fetch/{{name}}.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -38,7 +38,7 @@ rule prepare_data:
     output:
         prepared.result,
     log:
-        ROOT + "/logs/prepare/{name}.log",
+        f"{ROOT}/logs/prepare/{{name}}.log",
     conda:
         ENVIRONMENT
     threads: prepared.threads

@@ -8,12 +8,12 @@ rule compare:
         compared.needs,
     output:
         compared.result,
-        report(ROOT + "/tables/runs.csv", caption="../report/runs.rst", category="Tables"),
-        report(ROOT + "/tables/validation.csv", caption="../report/validation.rst", category="Tables"),
-        report(ROOT + "/tables/comparisons.csv", caption="../report/comparisons.rst", category="Tables"),
-        report(ROOT + "/tables/status.csv", caption="../report/status.rst", category="Tables"),
+        report(f"{ROOT}/tables/runs.csv", caption="../report/runs.rst", category="Tables"),
+        report(f"{ROOT}/tables/validation.csv", caption="../report/validation.rst", category="Tables"),
+        report(f"{ROOT}/tables/comparisons.csv", caption="../report/comparisons.rst", category="Tables"),
+        report(f"{ROOT}/tables/status.csv", caption="../report/status.rst", category="Tables"),
     log:
-        ROOT + "/logs/compare.log",
+        f"{ROOT}/logs/compare.log",
     conda:
         ENVIRONMENT
     threads: compared.threads
@@ -30,11 +30,11 @@ rule report:
         reported.needs,
     output:
         reported.result,
-        report(ROOT + "/report/index.html", caption="../report/page.rst", category="Report"),
-        report(directory(ROOT + "/report/figures"), patterns=["{figure}.png"], category="Figures"),
-        directory(ROOT + "/report/tables"),
+        report(f"{ROOT}/report/index.html", caption="../report/page.rst", category="Report"),
+        report(directory(f"{ROOT}/report/figures"), patterns=["{figure}.png"], category="Figures"),
+        directory(f"{ROOT}/report/tables"),
     log:
-        ROOT + "/logs/report.log",
+        f"{ROOT}/logs/report.log",
     conda:
         ENVIRONMENT
     threads: reported.threads
@@ -53,7 +53,7 @@ rule check:
     output:
         checked.result,
     log:
-        ROOT + "/logs/check.log",
+        f"{ROOT}/logs/check.log",
     localrule: True
     conda:
         ENVIRONMENT

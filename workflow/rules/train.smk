@@ -1,4 +1,4 @@
-trained = Stage(ROOT + "/runs/{name}/result.json")
+trained = Stage(f"{ROOT}/runs/{{name}}/result.json")
 
 
 rule train:
@@ -13,7 +13,7 @@ rule train_run:
     output:
         trained.result,
     log:
-        ROOT + "/logs/train/{name}.log",
+        f"{ROOT}/logs/train/{{name}}.log",
     conda:
         ENVIRONMENT
     threads: trained.threads

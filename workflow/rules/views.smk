@@ -1,6 +1,6 @@
-pretrained = Stage(ROOT + "/circuits/{name}/result.json")
-laid_out = Stage(ROOT + "/views/{name}/result.json")
-sharded = Stage(ROOT + "/views/{name}/shard-{shard}.json")
+pretrained = Stage(f"{ROOT}/circuits/{{name}}/result.json")
+laid_out = Stage(f"{ROOT}/views/{{name}}/result.json")
+sharded = Stage(f"{ROOT}/views/{{name}}/shard-{{shard}}.json")
 
 
 rule pretrain:
@@ -14,7 +14,7 @@ rule pretrain_circuit:
     output:
         pretrained.result,
     log:
-        ROOT + "/logs/pretrain/{name}.log",
+        f"{ROOT}/logs/pretrain/{{name}}.log",
     conda:
         ENVIRONMENT
     threads: pretrained.threads
@@ -37,7 +37,7 @@ rule lay_out_views:
     output:
         laid_out.result,
     log:
-        ROOT + "/logs/fisher/{name}.log",
+        f"{ROOT}/logs/fisher/{{name}}.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -56,7 +56,7 @@ rule fisher_shard:
     output:
         sharded.result,
     log:
-        ROOT + "/logs/fisher/{name}-{shard}.log",
+        f"{ROOT}/logs/fisher/{{name}}-{{shard}}.log",
     conda:
         ENVIRONMENT
     threads: sharded.threads

@@ -137,7 +137,7 @@ class Pretraining(Optimisation):
     batch_size: Count = 32
     learning_rate: Positive = 0.02
     readout: Literal["published", "linear"] = "published"
-    """`linear` trains a weighted sum of all <Z>. Targets that the published score cannot reach always get it."""
+    """`linear` trains a weighted sum of all <Z>. It is used wherever the published score cannot serve."""
 
 
 class Training(Optimisation):
@@ -200,6 +200,8 @@ class Network(Section):
 class Views(Section):
     engine: Literal["native", "default.qubit", "lightning.qubit", "lightning.gpu"] = "native"
     """qview's own engines, or a PennyLane device."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    """Where the native engines pre-train the circuit and compute views."""
     store: bool = True
     """Keep views in Zarr. With `false`, training computes them batch by batch."""
     shards: Annotated[int, Field(ge=1, le=1000), BeforeValidator(_number)] = 4
@@ -227,6 +229,8 @@ class Resources(Section):
     """CPU threads of a training job."""
     runs_per_gpu: Count = 1
     """Jobs that may share one GPU of a workstation."""
+    cuda_graphs: bool = False
+    """Replay DimeNet++'s training step as a CUDA graph."""
     checkpoint_seconds: Annotated[float, Field(ge=0), BeforeValidator(_number)] = 60.0
     """Time between checkpoints."""
 
@@ -283,6 +287,8 @@ class Study(Section):
             raise ValueError(
                 f"compare.metric: {self.metric()} does not suit this target; use {' or '.join(allowed)}"
             )
+        if self.resources.cuda_graphs and (self.kind, self.resources.device) != ("molecules", "cuda"):
+            raise ValueError("resources.cuda_graphs: it needs molecules and resources.device cuda; remove it")
         split, samples = self.data.split, self.training.samples
         if samples and isinstance(split.train, int) and split.train < samples:
             raise ValueError(

@@ -57,7 +57,7 @@ class JetData(Data):
 class JetClass(JetData):
     source: Literal["jetclass", "jetclass_example"]
     path: str | None = None
-    """A folder with JetClass's ROOT files at any depth, or a copy of the example file. Nothing is downloaded then."""
+    """A folder with JetClass's ROOT files at any depth, or the example file, instead of a download."""
     signal: str = "TTBar"
     """A process, as JetClass names its files."""
     background: str = "ZJetsToNuNu"
@@ -119,7 +119,7 @@ class TopTagging(JetData):
 class OwnJets(JetData):
     source: Literal["jets"]
     path: Files
-    """A ROOT, Parquet or HDF5 file or a folder of them; or one each under `train`, `validation` and `test`."""
+    """A ROOT, Parquet or HDF5 file or a folder; or one each under `train`, `validation` and `test`."""
     columns: dict[str, str] = Field(default={})
     """The file's column for each role; see own-data.md."""
     tree: str | None = None

@@ -96,7 +96,7 @@ class OwnMolecules(Data):
     smiles: str = "smiles"
     """A table's SMILES column."""
     id: str | None = None
-    """The column with unique sample ids; `title` is an SDF record's first line. By default, the record's number."""
+    """The column with unique ids (`title` is an SDF record's first line); else the record's number."""
     weight: str | None = None
     """The column with sample weights, for the loss and the metrics."""
     bad_records: Literal["stop", "skip"] = "stop"
@@ -167,7 +167,7 @@ class MoleculeStudy(Study):
     views: Views = Views()
     model: DimeNet = DimeNet()
     fusion: Literal["gate", "channels"] = "gate"
-    """`gate` is the paper's one factor for each edge; `channels` has one for each channel, and feeds atoms too."""
+    """`gate` is the paper's factor for each edge; `channels` has one for each channel, and feeds atoms."""
     training: MoleculeTraining = MoleculeTraining()
 
     def sample_bytes(self) -> int:

@@ -69,7 +69,7 @@ def _bonds(labels: np.ndarray, types: np.ndarray, numbers: np.ndarray, positions
     site_labels = numbers[heavy].astype(np.int64) << 8
     bonds = np.empty((len(hydrogens) + np.count_nonzero(types) // 2, 3), np.int16)
     for bond, hydrogen in enumerate(hydrogens):
-        site = np.argmin(stretch[hydrogen])
+        site = int(np.argmin(stretch[hydrogen]))
         site_labels[site] += np.isfinite(stretch[hydrogen, site])
         bonds[bond] = heavy[site], hydrogen, 1
     sites = _best_placement(labels, types, site_labels, stretch[heavy])

@@ -84,7 +84,8 @@ def _images(path: Path, label: str, rows: np.ndarray, columns: dict[str, np.ndar
         dense = np.moveaxis(dense, 1, -1)
     if dense.shape[1:] != IMAGE_SHAPE:
         raise QviewError(
-            f"{path}: X_jets has images of shape {dense.shape[1:]}, not 125 x 125 with 3 channels first or last."
+            f"{path}: X_jets has images of shape {dense.shape[1:]}, not 125 x 125 with 3 channels first "
+            "or last."
         )
     flat = dense.reshape(len(rows), -1)
     image, pixel = np.divmod(np.flatnonzero(flat != 0), flat.shape[1])

@@ -99,7 +99,8 @@ def own_jets(reading: Reading) -> Pieces:
                 raise QviewError(f"{file} has no known label column. Name it as data.columns.label.")
             if jets.labels.max() >= data["classes"]:
                 raise QviewError(
-                    f"{jets.ids[jets.labels.argmax()]} has the label {jets.labels.max()}, but data.classes is "
+                    f"{jets.ids[jets.labels.argmax()]} has the label {jets.labels.max()}, but "
+                    "data.classes is "
                     f"{data['classes']}. Raise that, or name another column as data.columns.label."
                 )
             yield pool, jets

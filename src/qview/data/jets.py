@@ -156,7 +156,7 @@ class _Piece:
 def _numbers(array: Any) -> np.ndarray:
     """A missing value becomes NaN, and is refused as one."""
     values = array if isinstance(array, np.ndarray) else ak.to_numpy(array)
-    return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else np.ma.getdata(values)  # type: ignore[attr-defined]
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.is_masked(values) else np.ma.getdata(values)
 
 
 def _jets(piece: _Piece, label: str, particles: int) -> Jets:

@@ -58,7 +58,8 @@ def own_molecules(reading: Reading) -> Iterator[tuple[str, Molecules]]:
     for entry in entries(Path(data["path"]), fields, skipped):
         if entry.split is not None and entry.split not in _POOL_NAMES:
             raise QviewError(
-                f"{data['path']}: molecule {entry.sample.ids[0]} has the split {entry.split!r}. Use train, validation or test."
+                f"{data['path']}: molecule {entry.sample.ids[0]} has the split {entry.split!r}. Use "
+                "train, validation or test."
             )
         samples.append(entry.sample)
         labels.append(entry.label)

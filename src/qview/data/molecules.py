@@ -194,7 +194,8 @@ def class_numbers(labels: list[Any], classes: list[Any] | None) -> tuple[np.ndar
     names = list(map(class_name, classes)) if classes else sorted(set(labels), key=order)
     if len(names) > limits.CLASSES:
         raise QviewError(
-            f"The target has {len(names):,} distinct values, and at most {limits.CLASSES} classes are taken. Is it a regression?"
+            f"The target has {len(names):,} distinct values, and at most {limits.CLASSES} classes are "
+            "taken. Is it a regression?"
         )
     if unknown := set(labels) - set(names):
         raise QviewError(

@@ -1,4 +1,4 @@
-"""Records from SDF and XYZ files. Each is cut out before it is parsed, so a bad one cannot shift the others."""
+"""Records from SDF and XYZ files. Each is cut out before parsing, so a bad one shifts no other."""
 
 import re
 from collections.abc import Iterable, Iterator

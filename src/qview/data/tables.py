@@ -63,7 +63,7 @@ def _parts_apart(molecule: Chem.Mol) -> Chem.Mol:
 
 
 def _candidates(path: Path) -> Iterator[tuple[Iterator[tuple[int, list[Any]]], str]]:
-    """Each way to see the file as numbered rows, with its separator: one for each separator, or each sheet."""
+    """Each way to see the file as numbered rows, by separator or by sheet, with its separator."""
     if suffix_of(path.name) in (".parquet", ".pq"):
         import pyarrow.parquet
 

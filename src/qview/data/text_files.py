@@ -25,7 +25,8 @@ class Allowance:
         self.left -= size
         if self.left < 0:
             raise QviewError(
-                f"{self.path} expands to more than {limits.EXPANSION} times its size. If you trust it, unpack it yourself."
+                f"{self.path} expands to more than {limits.EXPANSION} times its size. If you trust it, "
+                "unpack it yourself."
             )
 
 
@@ -82,5 +83,6 @@ def text_files(path: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[str, Ite
             yield "", lines(stream, path.name, allowance)
     else:
         raise QviewError(
-            f"{path} is of no known kind. Use SDF, XYZ, CSV, TSV, Parquet or .xlsx, or a folder, zip or tar of SDF or XYZ files."
+            f"{path} is of no known kind. Use SDF, XYZ, CSV, TSV, Parquet or .xlsx, or a folder, zip or "
+            "tar of SDF or XYZ files."
         )

@@ -38,7 +38,7 @@ class PairBias(nn.Module):
         nn.init.zeros_(self.output.bias)
 
     def forward(self, view: Tensor, occupied: Tensor) -> Tensor:
-        """(samples, heads, qubits, qubits), from the view and the (samples, qubits) mask of real particles."""
+        """(samples, heads, qubits, qubits), from the view and the mask of occupied qubits."""
         pairs = (occupied[:, :, None] & occupied[:, None]).nonzero(as_tuple=True)
         values = self.output(self.hidden(self.norm(as_blocks(view, self.side)[pairs].flatten(1))).relu())
         bias = values.new_zeros(*occupied.shape, occupied.shape[1], values.shape[1])

@@ -25,10 +25,10 @@ class EdgeGate(nn.Module):
         self.alpha = nn.Parameter(torch.zeros(()))
         self.convolutions = nn.Sequential(
             nn.Conv2d(1, 16, 3, padding=1),
-            nn.LayerNorm((16, side, side)),
+            nn.LayerNorm([16, side, side]),
             nn.ReLU(),
             nn.Conv2d(16, 16, 3, padding=1),
-            nn.LayerNorm((16, side, side)),
+            nn.LayerNorm([16, side, side]),
             nn.ReLU(),
         )
         self.head = nn.Sequential(

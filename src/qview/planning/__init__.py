@@ -143,6 +143,7 @@ class Plan:
         view = ARMS[arm].view
         if view:
             settings["fusion"] = study.fusion
+            options["views_on_gpu"] = study.views.device == "cuda"
         if view == "inputs":
             settings["blueprint"] = self._blueprint(study, 0)
         elif view:
@@ -205,4 +206,7 @@ class Plan:
     def disk_notice(self) -> str:
         total = sum(self.disk_bytes.values())
         to_come = sum(size for result, size in self.disk_bytes.items() if not Path(result).exists())
-        return f"Study {self.study.study} needs about {total / 1e9:,.1f} GB of disk, {to_come / 1e9:,.1f} GB of it still to write."
+        return (
+            f"Study {self.study.study} needs about {total / 1e9:,.1f} GB of disk, {to_come / 1e9:,.1f} "
+            "GB of it still to write."
+        )

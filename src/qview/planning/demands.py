@@ -53,14 +53,16 @@ def pretrain(study: Any) -> Demand:
     circuit, samples = study.circuit, split_size(study, "circuit_train", "circuit_validation")
     states = 0 if circuit.has_closed_form() else 2**circuit.n_qubits
     seconds = samples * circuit.pretraining.epochs * (2e-3 + 1e-6 * circuit.layers * states)
-    return Demand(
-        mem_mb=BASE_MB + (64 * states * circuit.pretraining.batch_size >> 20), minutes=_minutes(seconds)
-    )
+    memory = BASE_MB + (64 * states * circuit.pretraining.batch_size >> 20)
+    return Demand(mem_mb=memory, minutes=_minutes(seconds), gpu=int(study.views.device == "cuda"))
 
 
 def fisher(study: Any) -> Demand:
     seconds = split_size(study) * _view_seconds(study) / study.views.shards
-    return Demand(minutes=_minutes(seconds), gpu=int(study.views.engine == "lightning.gpu"))
+    return Demand(
+        minutes=_minutes(seconds),
+        gpu=int(study.views.engine == "lightning.gpu" or study.views.device == "cuda"),
+    )
 
 
 def train(study: Any, stored_views: bool) -> Demand:

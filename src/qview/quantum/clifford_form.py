@@ -5,6 +5,7 @@ whose mean on the product state is a product of Bloch components. No state vecto
 """
 
 import threading
+from typing import Any
 
 import numpy as np
 import torch
@@ -90,7 +91,7 @@ def _side_by_side(values: np.ndarray, first: int, lanes: np.ndarray) -> None:
 @njit(inline="always")
 def _along(
     direction: np.ndarray, row: int, values: np.ndarray, nodes: np.ndarray, signs: np.ndarray, i: int, j: int
-):  # type: ignore[no-untyped-def]
+) -> Any:
     """The mean of (Pauli i) times (the row's n.sigma, whose X is Pauli j)."""
     total = splat(values, 0)
     for axis in range(3):

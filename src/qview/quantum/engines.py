@@ -53,7 +53,8 @@ def fisher(
     tracked = differentiable and torch.is_grad_enabled() and len(samples) > 0
     device, size = circuit.theta.device, circuit.n_rows
     threads = torch.get_num_threads() if device.type == "cpu" and engine not in PENNYLANE_DEVICES else 1
-    rounds = max(1, -(-len(samples) // (threads * max(32, BATCH_ENTRIES // size**2))))
+    entries = torch.cuda.mem_get_info(device)[0] // 256 if device.type == "cuda" else BATCH_ENTRIES
+    rounds = max(1, -(-len(samples) // (threads * max(32, entries // size**2))))
     batch = max(1, -(-len(samples) // (rounds * threads)))
     out = None if tracked else _empty((len(samples), size, size), dtype, device)
 

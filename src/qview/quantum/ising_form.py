@@ -36,7 +36,7 @@ def _turned(value: Complex, angles: Tensor, z: Tensor) -> Complex:
 class _Graph:
     def __init__(self, form: Sandwich[Coupling], n_qubits: int) -> None:
         bloch = bloch_vectors(form.before)
-        size = max(len(step.angles) for step in (*form.before, *form.middle, *form.after))
+        size = max(len(step.angles) for steps in (form.before, form.middle, form.after) for step in steps)
         self.bloch = bloch.expand(size, -1, -1)
         self.samples = torch.arange(size, device=bloch.device)
         angles = bloch.new_zeros(size, n_qubits, n_qubits)

@@ -29,7 +29,7 @@ class _Traced(Circuit):
         return self.trace.program(encoding["inputs"], self.theta)
 
     def input_blocks(self, encoding: Encoding) -> Tensor:
-        """The angles that depend on the sample: a pair's, a qubit's own, and their differences and products."""
+        """The angles that depend on the sample: a pair's, a qubit's, their differences and products."""
         angles = self.trace.angles(encoding["inputs"], self.theta)
         on_wires: dict[tuple[int, ...], list[int]] = {}
         for index in self.trace.distinct_encoding:

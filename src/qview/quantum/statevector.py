@@ -16,18 +16,23 @@ VECTOR_BYTES = 1 << 29
 
 
 def _backend(table: GateTable, portable: bool) -> ModuleType:
+    if table.entries.is_cuda and table.n_rows and not (portable or table.entries.requires_grad):
+        from qview.quantum import triton_backend
+
+        if table.n_qubits <= triton_backend.MOST_QUBITS:
+            return triton_backend
     return numba_backend if table.entries.is_cpu and not portable else torch_backend
 
 
 def fisher(program: Program, out: Tensor, portable: bool = False) -> None:
     table = plan(program, out.dtype, derivatives=True)
     backend = _backend(table, portable)
-    vectors = VECTOR_BYTES // (out.element_size() * 2 << table.n_qubits)
-    together = program.n_samples
+    budget = torch.cuda.mem_get_info(out.device)[0] // 4 if out.is_cuda else VECTOR_BYTES
+    vectors = budget // (out.element_size() * 2 << table.n_qubits)
     if backend is torch_backend:
-        # It holds a whole batch's vectors, and several temporary copies of them.
-        vectors = max(2, vectors // 4)
-        together = max(1, vectors // table.n_rows)
+        vectors = max(2, vectors // 4)  # it makes several temporary copies
+    # Only the Numba kernels take one sample at a time.
+    together = program.n_samples if backend is numba_backend else max(1, vectors // table.n_rows)
     for start in range(0, program.n_samples, together):
         part = slice(start, start + together)
         _in_tiles(

@@ -29,11 +29,15 @@ def _vectors(table: GateTable) -> Tensor:
     return torch.cat([vectors, *made], dim=1)[:, order]
 
 
-def covariances(table: GateTable, out: Tensor) -> None:
-    vectors = torch.view_as_real(_vectors(table)).flatten(2).double()
+def covariance_of(vectors: Tensor) -> Tensor:
+    """From (samples, 1 + rows, real numbers), the state first."""
     gram = vectors @ vectors.mT
     gram = gram / gram[:, :1, :1]
-    out.copy_(gram[:, 1:, 1:] - gram[:, 1:, :1] * gram[:, :1, 1:])
+    return gram[:, 1:, 1:] - gram[:, 1:, :1] * gram[:, :1, 1:]
+
+
+def covariances(table: GateTable, out: Tensor) -> None:
+    out.copy_(covariance_of(torch.view_as_real(_vectors(table)).flatten(2).double()))
 
 
 def probabilities(table: GateTable) -> Tensor:

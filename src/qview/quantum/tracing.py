@@ -50,7 +50,7 @@ class _Recorder:
     n_qubits: int
     decomposed: set[str] = field(default_factory=set)
     trainable: list[bool] = field(default_factory=list)
-    """For each Ising gate met, whether theta moves it. The first run finds out; later ones repeat its choices."""
+    """For each Ising gate met, whether theta moves it. The first run decides for all."""
 
     def __call__(self, inputs: Tensor, theta: Tensor) -> tuple[list[Gate], list[Tensor]]:
         import pennylane as qml
@@ -90,7 +90,7 @@ class _Recorder:
         elif name in _COUPLINGS and not self._is_trainable(operation.data[0]):
             yield Gate(Coupling, _COUPLINGS[name], wires), operation.data[0]
         elif name in _CLIFFORDS:
-            for letter, *places in _CLIFFORDS[name].split():
+            for letter, *places in map(list, _CLIFFORDS[name].split()):
                 own = tuple(wires[int(place)] for place in places)
                 if len(wires) == 1 and own[0] not in self._entangled:  # keeps a product state in one stretch
                     yield from ((Gate(Rotation, axis, own), angle) for axis, angle in _AS_ROTATIONS[letter])
@@ -139,8 +139,10 @@ class Trace:
             self._trace(_Recorder(function, self.n_qubits), inputs_shape, theta_shape, name)
         except Exception as error:
             raise QviewError(
-                f"{name} cannot be traced: {str(error).split('. ')[0][:300]}. It is called as {name}(inputs, theta) with torch "
-                f"tensors of the shapes {tuple(inputs_shape)} and {tuple(theta_shape)}; compute angles with torch, "
+                f"{name} cannot be traced: {str(error).split('. ')[0][:300]}. It is called as "
+                f"{name}(inputs, theta) with torch "
+                f"tensors of the shapes {tuple(inputs_shape)} and {tuple(theta_shape)}; compute angles "
+                "with torch, "
                 "and do not branch on their values."
             ) from error
 
@@ -199,7 +201,8 @@ class Trace:
         angles = torch.vmap(self._angles, in_dims=(0, None))(inputs.double(), theta.double()).to(inputs.dtype)
         if not angles.isfinite().all():
             raise QviewError(
-                "The circuit gives an angle that is NaN or infinite. A qubit without an atom or particle has inputs of 0."
+                "The circuit gives an angle that is NaN or infinite. A qubit without an atom or "
+                "particle has inputs of 0."
             )
         return angles
 

@@ -10,7 +10,7 @@ from qview.files import read_json
 from qview.job import Job
 from qview.metrics import METRICS
 from qview.samples import Samples
-from qview.stages.shared import Dataset, load_circuit
+from qview.stages.shared import load_circuit, open_dataset
 
 Row = dict[str, Any]
 
@@ -65,7 +65,7 @@ class Evidence:
         return load_circuit(self.root / "circuits" / self.circuits[0]["name"])
 
     def examples(self, data: str) -> Samples:
-        dataset = Dataset(self.root, data)
+        dataset = open_dataset(self.root, data)
         return dataset.take(np.array(dataset.rows("test")[: self.config["report"]["examples"]]))
 
     def cell_name(self, cell: int) -> str:

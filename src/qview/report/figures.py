@@ -1,5 +1,7 @@
 """The report's plots of results."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -15,7 +17,7 @@ WIDTH = 6.4
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _PALETTE = ("#333333", "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9")
 COLOURS = dict(zip(ARMS, _PALETTE, strict=False))
-STYLE = {
+STYLE: Any = {
     "text.parse_math": False,
     "font.size": 10,
     "axes.spines.top": False,

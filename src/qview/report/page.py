@@ -18,7 +18,7 @@ from qview.report.evidence import Evidence
 from qview.report.published import paper_of
 from qview.report.tables import Table
 from qview.report.verdict import Wording, gaps, verdicts
-from qview.stages.train import load_learner
+from qview.stages.shared import load_learner
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,8 @@ def _runs(evidence: Evidence, write: _Writer, cell: int) -> list[Picture]:
     ]
     for metric in dict.fromkeys([evidence.metric] + ["loss"] * (evidence.problem != "regression")):
         caption = (
-            f"Validation curves: mean ± one deviation over seeds{smoothed}, up to the epoch at which the first seed "
+            f"Validation curves: mean ± one deviation over seeds{smoothed}, up to the epoch at which "
+            "the first seed "
             "stopped. Below, the paired difference; above zero is better."
         )
         items.append(
@@ -98,7 +99,8 @@ def _circuit(evidence: Evidence, write: _Writer) -> list[Any]:
     circuit, record = evidence.circuit, evidence.circuits[0]
     samples = evidence.examples(record["settings"]["data"])
     caption = (
-        f"{record['name']} on {samples.ids[0]}. Boxes are rotations about X, Y or Z: grey ones encode the sample, "
+        f"{record['name']} on {samples.ids[0]}. Boxes are rotations about X, Y or Z: grey ones encode "
+        "the sample, "
         "and the view is taken over the blue ones. Links are entangling gates."
     ) + f" The first {MOST_QUBITS} qubits are shown." * (circuit.n_qubits > MOST_QUBITS)
     items = [

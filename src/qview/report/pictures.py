@@ -34,7 +34,7 @@ def _molecule(axes: Axes, molecule: Molecules, slots: list[int]) -> None:
                 "facecolor": _ELEMENT_COLOURS.get(number, "#E5C2F0"),
                 "linewidth": 0.5,
             }
-            axes.text(*flat[atom], label, ha="center", va="center", size=7, bbox=box)
+            axes.text(flat[atom, 0], flat[atom, 1], label, ha="center", va="center", size=7, bbox=box)
     axes.update_datalim(flat)
     axes.margins(0.1)
     axes.set_aspect("equal", "datalim")

@@ -99,7 +99,7 @@ PAPERS = [
         },
         Table(
             "published",
-            'Published in "Quantum Attention for Vision Transformers in High Energy Physics", on CMS Open Data.',
+            'Published in "Quantum Attention for Vision Transformers in High Energy Physics".',
             ["arm", "AUC", "accuracy", "cross-entropy"],
             [["classical", "0.7385", "0.6788", "0.6087"], ["qvit", "0.7369", "0.6755", "0.6105"]],
         ),

@@ -110,7 +110,8 @@ def further_tests(evidence: Evidence) -> Table:
         "no margin was set" if evidence.margin is None else f"margin {number(evidence.margin)}, corrected"
     )
     caption = (
-        f"Further tests. The sign-flip test cannot go below its floor and decides nothing. Equivalence: {margin}. "
+        "Further tests. The sign-flip test cannot go below its floor and decides nothing. Equivalence: "
+        f"{margin}. "
         "The bootstrap resamples test samples with the trained networks fixed, so it leaves out seed noise. "
         "Seeds needed: for 80 % power if the measured effect were real."
     )
@@ -186,7 +187,7 @@ def samples(evidence: Evidence) -> Table:
     rows = []
     for data in evidence.datasets:
         rows += [[data["name"], split, f"{count:,}"] for split, count in data["splits"].items()]
-        reasons = Counter(data["left_out"]).most_common()
+        reasons = Counter[str](data["left_out"]).most_common()
         rows += [[data["name"], f"left out, {reason}", f"{count:,}"] for reason, count in reasons[:10]]
         if reasons[10:]:
             rows.append(

@@ -57,9 +57,15 @@ class Wording:
         )
         if row["p_holm"] is None:
             return [f"{text}."]
-        text += f" (95 % interval {interval(row['ci_low'], row['ci_high'])}; corrected p = {number(row['p_holm'], 2)})."
+        text += (
+            f" (95 % interval {interval(row['ci_low'], row['ci_high'])}; corrected p = "
+            f"{number(row['p_holm'], 2)})."
+        )
         if row["outcome"] == "undecided" and row["seeds_needed"]:
-            text += f" If that difference were real, about {max(row['seeds_needed'], row['n'] + 1):,} seeds would show it."
+            text += (
+                f" If that difference were real, about {max(row['seeds_needed'], row['n'] + 1):,} seeds "
+                "would show it."
+            )
         return [text]
 
 
@@ -75,7 +81,10 @@ def _quantum_part(helps: bool, against: dict[str, Row]) -> str:
     elif matched:
         sentences = ["The gain cannot be credited to the trained circuit alone."]
     elif len(beaten) == len(CONTROLS):
-        return "The gain survives all three controls: added capacity, an untrained circuit and the extra inputs do not explain it."
+        return (
+            "The gain survives all three controls: added capacity, an untrained circuit and the extra "
+            "inputs do not explain it."
+        )
     else:
         sentences = ["It is not shown that the quantum part is what helps."]
     leads = "The view beats", "The view does no better than", "The view cannot be told from", "Not run:"
@@ -109,7 +118,8 @@ def gaps(runs: list[Row]) -> list[str]:
         if affected:
             sentences.append(
                 f"{len(affected)} of {len({run['run'] for run in runs})} runs {phrase}: "
-                f"{', '.join(dict.fromkeys(affected.values()))}. Comparisons that lack a run are shown with their n, "
+                f"{', '.join(dict.fromkeys(affected.values()))}. Comparisons that lack a run are shown "
+                "with their n, "
                 "and support no claim."
             )
     return sentences

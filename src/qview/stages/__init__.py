@@ -47,7 +47,7 @@ def run(job: Job) -> None:
 
 
 def main(job: Job, log_file: Path) -> None:
-    """Run a job with its log on the console and in a file. A cause that the user can mend ends it in one line."""
+    """Run a job, logging to the console and a file. A cause that the user can mend takes one line."""
     log_file.parent.mkdir(parents=True, exist_ok=True)
     for handler in (logging.StreamHandler(), logging.FileHandler(log_file, encoding="utf-8")):
         handler.setFormatter(
@@ -63,7 +63,8 @@ def main(job: Job, log_file: Path) -> None:
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             log.error(
-                f"ERROR: The disk that holds {job.folder} is full. Free some space and run again; finished work is kept."
+                f"ERROR: The disk that holds {job.folder} is full. Free some space and run again; "
+                "finished work is kept."
             )
         else:
             log.error(f"ERROR: {error}", exc_info=not isinstance(error, QviewError))

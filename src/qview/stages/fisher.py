@@ -11,9 +11,10 @@ from qview.progress import Progress
 from qview.quantum import engines
 from qview.quantum.circuit import Circuit
 from qview.samples import Columns, Samples
-from qview.stages.shared import Dataset, load_circuit
+from qview.stages.shared import load_circuit, open_dataset
 from qview.store import Store
 from qview.training import devices
+from qview.training.runs import Dataset
 
 CHECKED_ROWS = 2
 TOLERANCE = 1e-4
@@ -21,7 +22,9 @@ TOLERANCE = 1e-4
 
 def _inputs(job: Job) -> tuple[Dataset, Circuit]:
     root = job.options["root"]
-    return Dataset(root, job.settings["data"]), load_circuit(Path(root, "circuits", job.settings["circuit"]))
+    return open_dataset(root, job.settings["data"]), load_circuit(
+        Path(root, "circuits", job.settings["circuit"])
+    )
 
 
 def create_view_store(
@@ -51,7 +54,8 @@ def view_columns(circuit: Circuit, samples: Samples, engine: str, progress: Prog
         ).max()
         if not error < TOLERANCE:
             raise QviewError(
-                f"The {engine} engine is off by {error:.2g} from plain torch on this machine. Nothing was stored."
+                f"The {engine} engine is off by {error:.2g} from plain torch on this machine. Nothing "
+                "was stored."
             )
     return {"ids": samples.ids, "slots": circuit.place(samples), "fisher": matrices}
 

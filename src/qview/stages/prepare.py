@@ -72,7 +72,7 @@ def prepare(job: Job) -> dict[str, Any]:
 
 
 def _own_checksums(job: Job) -> dict[str, str]:
-    checksums = {}
+    checksums: dict[str, str] = {}
     for path, planned in zip(map(Path, job.options["paths"]), job.settings["contents"], strict=True):
         if not path.exists():
             raise QviewError(

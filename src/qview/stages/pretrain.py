@@ -11,12 +11,13 @@ from qview.job import Job
 from qview.quantum.circuit import Circuit
 from qview.quantum.native import closed_form
 from qview.samples import Samples
-from qview.stages.shared import Dataset, checkpointing, recipe
+from qview.stages.shared import checkpointing, open_dataset
 from qview.training import checkpoints, devices
 from qview.training.feed import Feed
 from qview.training.learner import Learner
 from qview.training.loop import Diverged, Training
 from qview.training.objectives import Classification, ClassScore, Objective, Regression
+from qview.training.runs import Dataset, recipe
 
 
 class Readout(nn.Module):
@@ -49,7 +50,7 @@ def _objective(data: Dataset, circuit: Circuit, published: bool) -> tuple[Object
 
 
 def pretrain(job: Job) -> dict[str, Any]:
-    data = Dataset(job.options["root"], job.settings["data"])
+    data = open_dataset(job.options["root"], job.settings["data"])
     arguments, section = job.settings["circuit"]["arguments"], job.settings["pretraining"]
     circuit = data.task.circuit(arguments)
     facts: dict[str, Any] = {}

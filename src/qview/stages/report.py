@@ -20,7 +20,8 @@ def check(job: Job) -> dict[str, Any]:
     runs = read_json(Path(job.options["root"], "tables", job.settings["tables"]))["runs"]
     if diverged := sorted({run["run"] for run in runs if run["status"] == "diverged"}):
         raise QviewError(
-            f"These runs diverged (the loss or the predictions became NaN or infinite): {', '.join(diverged)}. "
+            "These runs diverged (the loss or the predictions became NaN or infinite): "
+            f"{', '.join(diverged)}. "
             f"{job.folder}/index.html covers the others. Try a lower training.learning_rate."
         )
     return {}

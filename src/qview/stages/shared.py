@@ -1,38 +1,20 @@
-"""What the stages that learn have in common: opening earlier results."""
+"""Open what earlier stages have made."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from qview.files import read_json
 from qview.job import Job
-from qview.samples import Samples
 from qview.store import Store
 from qview.tasks import Settings, task
 from qview.training import checkpoints
-from qview.training.loop import Checkpointing, Recipe
-from qview.training.objectives import Regression
+from qview.training.learner import Learner
+from qview.training.loop import Checkpointing
+from qview.training.runs import Dataset, build_learner
 
 
-class Dataset:
-    """A prepared store, as samples."""
-
-    def __init__(self, root: str | Path, name: str) -> None:
-        self.store = Store(Path(root, "data", name, "samples.zarr"), name)
-        self.facts = self.store.attributes
-        self.task = task(self.facts["kind"])
-
-    def take(self, rows: np.ndarray) -> Samples:
-        return self.task.SAMPLES(**self.store.take(rows))
-
-    def rows(self, split: str) -> range:
-        return range(*self.facts["splits"][split])
-
-    def fitted(self, objective: Regression, rows: range) -> Regression:
-        names = ["labels", "numbers"] if self.facts.get("per_element") else ["labels"]
-        objective.fit(**self.store.take(np.arange(rows.start, rows.stop), names))
-        return objective
+def open_dataset(root: str | Path, name: str) -> Dataset:
+    return Dataset(Store(Path(root, "data", name, "samples.zarr"), name))
 
 
 def load_circuit(folder: str | Path) -> Any:
@@ -43,8 +25,18 @@ def load_circuit(folder: str | Path) -> Any:
     return circuit
 
 
-def recipe(section: Settings) -> Recipe:
-    return Recipe(**{field.name: section[field.name] for field in fields(Recipe)})
+def circuit_of(root: Path, run: Settings, kind: str) -> Any:
+    if "circuit" in run:
+        return load_circuit(root / "circuits" / run["circuit"])
+    return task(kind).circuit(run["blueprint"]["arguments"]) if "blueprint" in run else None
+
+
+def load_learner(folder: Path) -> Learner:
+    """A finished run's network, circuit and scaling, ready to predict."""
+    saved, run = checkpoints.load(folder / "model.pt"), read_json(folder / "settings.json")
+    learner = build_learner(run, saved["facts"], circuit_of(folder.parents[1], run, saved["facts"]["kind"]))
+    learner.load_state_dict(saved["weights"])
+    return learner.eval()
 
 
 def checkpointing(job: Job) -> Checkpointing:

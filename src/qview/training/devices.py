@@ -24,7 +24,7 @@ def claim(gpu: bool, threads: int, runs_per_gpu: int = 1) -> Iterator[torch.devi
     if not torch.cuda.is_available():
         raise QviewError(
             "This job asks for a GPU, and torch finds none. Run it on a machine with one and a CUDA build "
-            "of torch, or set resources.device to cpu and views.engine to native."
+            "of torch, or set resources.device and views.device to cpu."
         )
     names = [str(torch.cuda.get_device_properties(index).uuid) for index in range(torch.cuda.device_count())]
     with seat(names, runs_per_gpu) as index:

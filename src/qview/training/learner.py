@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from qview.training.feed import Batch
+from qview.training.graphs import Tensors
 from qview.training.objectives import Objective
 
 
@@ -32,20 +33,37 @@ class Learner(nn.Module):
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
-    def forward(self, batch: Batch) -> Tensor:
-        tensors = self.network.tensors(batch.samples, batch.slots)
-        if batch.view is not None:
-            tensors["view"] = batch.view
-        return self.network(
-            **{name: tensor.to(self.device, non_blocking=True) for name, tensor in tensors.items()}
+    def _on_device(self, tensors: Tensors) -> Tensors:
+        device = self.device
+        if device.type == "cpu":
+            return tensors
+        # From pinned memory a copy does not wait for the work before it.
+        return {
+            name: (own.pin_memory() if own.is_cpu and not own.requires_grad else own).to(
+                device, non_blocking=True
+            )
+            for name, own in tensors.items()
+        }
+
+    def inputs(self, batch: Batch) -> Tensors:
+        view = {} if batch.view is None else {"view": batch.view}
+        return self._on_device(self.network.tensors(batch.samples, batch.slots) | view)
+
+    def inputs_and_targets(self, batch: Batch) -> Tensors:
+        weights = (
+            {}
+            if batch.samples.weights is None
+            else {"_weights": torch.from_numpy(batch.samples.weights).float()}
+        )
+        return self.inputs(batch) | self._on_device(
+            {"_targets": self.objective.targets(batch.samples)} | weights
         )
 
-    def loss(self, batch: Batch) -> Tensor:
-        targets = self.objective.targets(batch.samples).to(self.device, non_blocking=True)
-        losses = self.objective.losses(self(batch), targets)
-        if batch.samples.weights is not None:
-            losses = losses * torch.from_numpy(batch.samples.weights).to(losses)
-        return losses.mean()
+    def loss(self, tensors: Tensors) -> Tensor:
+        outputs = self.network(
+            **{name: tensor for name, tensor in tensors.items() if not name.startswith("_")}
+        )
+        return (self.objective.losses(outputs, tensors["_targets"]) * tensors.get("_weights", 1)).mean()
 
     @torch.no_grad()
     def predict(self, batches: Iterable[Batch]) -> Predictions:
@@ -53,7 +71,9 @@ class Learner(nn.Module):
         parts = []
         for batch in batches:
             samples = batch.samples
-            values = self.objective.predictions(self(batch).double().cpu().numpy(), samples)
+            values = self.objective.predictions(
+                self.network(**self.inputs(batch)).double().cpu().numpy(), samples
+            )
             labels = np.full(len(samples), np.nan) if samples.labels is None else samples.labels
             parts.append(
                 (

@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,16 @@ from qview.metrics import METRICS
 from qview.progress import Progress, log
 from qview.training import checkpoints, optimizers
 from qview.training.feed import Feed
+from qview.training.graphs import GraphedBackward, Tensors
 from qview.training.learner import Learner, Predictions
 
 
 class Diverged(QviewError):
     """The loss or the predictions stopped being finite."""
+
+
+class Paused(Exception):
+    """The deadline has passed, and the state is saved."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,8 @@ class Checkpointing:
     identity: str
     """A checkpoint with another identity is never resumed."""
     seconds: float = 60
+    deadline: float = math.inf
+    """On the clock of `time.monotonic`."""
 
 
 @dataclass
@@ -68,6 +76,13 @@ def scores(predictions: Predictions, problem: str) -> dict[str, float]:
     return {name: METRICS[name].score(*arguments)[0] for name in PROBLEM_METRICS[problem]}
 
 
+def _backward(learner: Learner, optimizer: torch.optim.Optimizer, tensors: Tensors) -> torch.Tensor:
+    optimizer.zero_grad()
+    loss = learner.loss(tensors)
+    loss.backward()
+    return loss
+
+
 class Training:
     def __init__(
         self,
@@ -77,11 +92,17 @@ class Training:
         recipe: Recipe,
         seed: int,
         checkpointing: Checkpointing,
+        cuda_graphs: bool = False,
     ) -> None:
         self.learner, self.train, self.validation = learner, train, validation
         self.recipe, self.seed, self.checkpointing = recipe, seed, checkpointing
         parameters = [parameter for parameter in learner.parameters() if parameter.requires_grad]
         self.optimizer = optimizers.optimizer(recipe.optimizer, parameters, recipe.learning_rate)
+        self._backward = (
+            GraphedBackward(learner.loss, parameters)
+            if cuda_graphs
+            else partial(_backward, learner, self.optimizer)
+        )
         self.record = Record()
         self._saved_at = time.monotonic()
 
@@ -113,18 +134,19 @@ class Training:
                 recipe.schedule, epoch * feed.steps + record.step, feed.steps, recipe.epochs
             )
             self.optimizer.param_groups[0]["lr"] = recipe.learning_rate * factor
-            self.optimizer.zero_grad()
-            loss = self.learner.loss(batch)
-            loss.backward()
+            loss = self._backward(self.learner.inputs_and_targets(batch))
             self.optimizer.step()
             record.loss_sum = record.loss_sum + loss.detach().double()  # stays on the device: no wait
             record.step += 1
             if record.step == 1 and not epoch:
                 log.info("first step taken")
             progress.advance(1)
-            if time.monotonic() - self._saved_at >= self.checkpointing.seconds:
+            now, checkpointing = time.monotonic(), self.checkpointing
+            if now >= min(self._saved_at + checkpointing.seconds, checkpointing.deadline):
                 self._mean_loss()
                 self._save()
+                if now >= checkpointing.deadline:
+                    raise Paused
 
     def _mean_loss(self) -> float:
         loss = float(self.record.loss_sum) / self.record.step
@@ -146,14 +168,15 @@ class Training:
         if gain > record.counted_gain + self.recipe.min_gain:
             record.counted_epoch, record.counted_gain = epoch, gain
         log.info(
-            f"epoch {epoch} of {self.recipe.epochs}: loss {loss:.4g}, validation {watched} {found[watched]:.5g}"
+            f"epoch {epoch} of {self.recipe.epochs}: loss {loss:.4g}, validation {watched} "
+            f"{found[watched]:.5g}"
         )
 
     def _save(self) -> None:
         self.record.seconds += time.monotonic() - self._saved_at
         self._saved_at = time.monotonic()
         device = self.learner.device
-        state = {"identity": self.checkpointing.identity, "record": vars(self.record)}
+        state: dict[str, Any] = {"identity": self.checkpointing.identity, "record": vars(self.record)}
         if not self._finished():
             state |= {
                 "weights": self.learner.state_dict(),

@@ -39,8 +39,14 @@ class Stored:
 @dataclass(frozen=True)
 class Computed:
     compute: Callable[[Samples], Tensor]
+    ahead: bool = False
+    """Compute a whole window at once and keep it, instead of each batch in turn."""
 
     def __call__(self, rows: np.ndarray, samples: Samples) -> Pick:
+        if self.ahead:
+            return torch.cat(
+                [self.compute(samples[start : start + 4096]) for start in range(0, len(rows), 4096)]
+            ).__getitem__
         return lambda places: self.compute(samples[places])
 
 
@@ -76,7 +82,7 @@ def choose_donors(occupied: np.ndarray, seed: int) -> np.ndarray:
     for group in np.unique(groups):
         members = places[groups == group]
         cuts = [0]
-        for cut in np.flatnonzero(np.diff(members // NEIGHBOURHOOD)) + 1:
+        for cut in np.flatnonzero(np.diff(members // NEIGHBOURHOOD, prepend=-1)).tolist():
             if cut - cuts[-1] > 1 and len(members) - cut > 1:
                 cuts.append(cut)
         for cycle in map(random.permutation, np.split(members, cuts[1:])):

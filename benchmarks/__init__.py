@@ -1,0 +1,1 @@
+"""`make benchmark`: qview beside its peers, in one run."""

@@ -1,0 +1,119 @@
+"""Put one run together from its settings: network, circuit, views and feeds."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from qview.arms import ARMS
+from qview.errors import QviewError
+from qview.samples import Columns, Samples
+from qview.tasks import Settings, task
+from qview.training.feed import Feed
+from qview.training.learner import Learner
+from qview.training.loop import Checkpointing, Recipe, Training
+from qview.training.objectives import Classification, Objective, Regression
+from qview.training.views import Borrowed, Computed, Views, choose_donors
+
+
+class Rows(Protocol):
+    """A prepared store, or an export of one."""
+
+    attributes: dict[str, Any]
+
+    def __len__(self) -> int: ...
+
+    def take(self, rows: np.ndarray, names: Iterable[str] | None = None) -> Columns: ...
+
+
+class Dataset:
+    def __init__(self, store: Rows) -> None:
+        self.store, self.facts, self.task = store, store.attributes, task(store.attributes["kind"])
+
+    def take(self, rows: np.ndarray) -> Samples:
+        return self.task.SAMPLES(**self.store.take(rows))
+
+    def rows(self, split: str) -> range:
+        return range(*self.facts["splits"][split])
+
+    def fitted(self, objective: Regression, rows: range) -> Regression:
+        names = ["labels", "numbers"] if self.facts.get("per_element") else ["labels"]
+        objective.fit(**self.store.take(np.arange(rows.start, rows.stop), names))
+        return objective
+
+
+def recipe(section: Settings) -> Recipe:
+    return Recipe(**{field.name: section[field.name] for field in fields(Recipe)})
+
+
+def build_learner(run: Settings, facts: Settings, circuit: Any) -> Learner:
+    objective: Objective = Regression()
+    if facts["problem"] != "regression":
+        objective = Classification(len(facts["classes"]), facts.get("outputs"))
+    torch.manual_seed(run["seed"])
+    network = task(facts["kind"]).network(run, facts, objective.outputs, circuit)
+    return Learner(network, objective, circuit and circuit.requires_grad_(ARMS[run["arm"]].joint))
+
+
+def computed_views(run: Settings, circuit: Any, ahead: bool = False) -> Views:
+    """With `ahead`, views that training leaves alone are computed a window at a time."""
+    from qview.quantum.engines import fisher
+
+    if ARMS[run["arm"]].joint:
+        return Computed(partial(fisher, circuit, differentiable=True))
+    return Computed(
+        circuit.input_view if "blueprint" in run else partial(fisher, circuit, engine=run["engine"]), ahead
+    )
+
+
+class Run:
+    def __init__(
+        self, settings: Settings, data: Dataset, circuit: Any, views: Views | None, device: torch.device
+    ) -> None:
+        self.settings, self.data, self.circuit, self.views = settings, data, circuit, views
+        self.rows, samples = data.rows("train"), settings["training"]["samples"]
+        if samples and samples > len(self.rows):
+            raise QviewError(
+                f"training.samples is {samples:,}, but the training split holds {len(self.rows):,}. Lower it."
+            )
+        self.rows = self.rows if settings["training"]["redraw"] else self.rows[:samples]
+        self.learner = build_learner(settings, data.facts, circuit)
+        if isinstance(self.learner.objective, Regression):
+            data.fitted(self.learner.objective, self.rows)
+        if names := getattr(self.learner.network, "calibrates_on", None):
+            self.learner.network.calibrate(
+                **data.store.take(np.arange(self.rows.start, self.rows.stop), names)
+            )
+        self.learner.network.to(device)
+
+    def feed(self, split: str) -> Feed:
+        section, take, views = self.settings["training"], self.data.take, self.views
+        rows, per_epoch = (
+            (self.rows, section["samples"]) if split == "train" else (self.data.rows(split), None)
+        )
+        window = section["shuffle_window"]
+        if views and ARMS[self.settings["arm"]].shuffled:
+            pieces = (np.array(rows[start : start + window]) for start in range(0, len(rows), window))
+            occupied = np.concatenate(
+                [(self.circuit.place(take(piece)) >= 0).sum(axis=1) for piece in pieces]
+            )
+            views = Borrowed(
+                views, take, rows.start + choose_donors(occupied, self.settings["seed"]), rows.start
+            )
+        return Feed(
+            take, rows, section["batch_size"], window, views, self.circuit and self.circuit.place, per_epoch
+        )
+
+    def training(self, checkpointing: Checkpointing, cuda_graphs: bool = False) -> Training:
+        feeds = self.feed("train"), self.feed("validation")
+        return Training(
+            self.learner,
+            *feeds,
+            recipe(self.settings["training"]),
+            self.settings["seed"],
+            checkpointing,
+            cuda_graphs,
+        )
