@@ -14,9 +14,9 @@ _KINDS = list(dict.fromkeys(STUDIES.values()))
 _HEAD = """\
 # Config reference
 
-A study is one YAML file. It is checked before any job starts, and an unknown key is an error. A file given with
-`--configfile` inherits nothing from `config/config.yaml`. `data.source` decides which keys apply, and defaults are
-the papers' values. This page is written by `python -m qview.config.reference`.
+A study is one YAML file. It is checked before any job starts, and an unknown key is an error. A file given
+with `--configfile` inherits nothing from `config/config.yaml`. `data.source` decides which keys apply.
+Defaults are the papers' values. This page is written by `python -m qview.config.reference`.
 """
 
 
