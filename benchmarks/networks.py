@@ -107,7 +107,7 @@ def image_rows(images):
     layer, tokens = models[1].blocks[0].attention.orthogonal, torch.randn(26, 8, requires_grad=True)
     left, right = np.divmod(np.arange(26 * 26), 26)
     (one_image,) = best_of(
-        step(lambda: node(tokens[left], tokens[right], layer.angles, list(range(8))), layer), repeats=2
+        step(lambda: node(tokens[left], tokens[right], layer.angles[0], list(range(8))), layer), repeats=2
     )
     yield row(
         "QViT, dimension 8, batch 32",

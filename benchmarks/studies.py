@@ -11,6 +11,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks.timing import on_cores, shown
+from qview.files import read_json
 from qview.housekeeping import init
 from tests.support.studies import ENVIRONMENT, REPOSITORY, configure, edited
 
@@ -38,7 +39,9 @@ def stages(name, config, targets):
                 r"(\d\d:\d\d:\d\d) train .*(?:started|first step)", done.stderr
             ):
                 first, second = (datetime.strptime(text, "%H:%M:%S") for text in times[:2])
-                note = f" (first step after {(second - first).seconds} s)"
+                run = read_json(next(folder.glob("results/*/runs/*/result.json")))
+                waiting = run["waiting_seconds"] / run["training_seconds"]
+                note = f" (first step after {(second - first).seconds} s; waits for data {waiting:.0%})"
             yield [
                 name,
                 f"`{target}`{note}",

@@ -4,3 +4,4 @@ rerun-triggers: software-env
 rerun-incomplete: true
 keep-going: true
 scheduler: greedy
+show-failed-logs: true

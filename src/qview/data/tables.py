@@ -109,7 +109,8 @@ def _table(path: Path, smiles: str) -> tuple[list[str], Rows, str]:
             break
     if not found:
         raise QviewError(
-            f"{path} has no column {smiles!r}; its first row is {first or []}. Name the SMILES column as `smiles`."
+            f"{path} has no column {smiles!r}; its first row is {first or []}. Name the SMILES column "
+            "as `smiles`."
         )
     if len(found) > 1:
         raise QviewError(

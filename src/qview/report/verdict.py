@@ -58,7 +58,7 @@ class Wording:
         if row["p_holm"] is None:
             return [f"{text}."]
         text += (
-            f" (95 % interval {interval(row['ci_low'], row['ci_high'])}; corrected p = "
+            f" (95\N{NO-BREAK SPACE}% interval {interval(row['ci_low'], row['ci_high'])}; corrected p = "
             f"{number(row['p_holm'], 2)})."
         )
         if row["outcome"] == "undecided" and row["seeds_needed"]:

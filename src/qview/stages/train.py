@@ -63,6 +63,7 @@ def train(job: Job) -> dict[str, Any]:
         "history": record.history,
         "kept_epoch": record.kept_epoch,
         "training_seconds": record.seconds,
+        "waiting_seconds": record.waiting_seconds,
     }
 
 

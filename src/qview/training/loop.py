@@ -67,6 +67,8 @@ class Record:
     """The last epoch whose gain counted for early stopping."""
     counted_gain: float = -math.inf
     seconds: float = 0.0
+    waiting_seconds: float = 0.0
+    """Spent waiting for the next training batch."""
 
 
 def scores(predictions: Predictions, problem: str) -> dict[str, float]:
@@ -129,7 +131,9 @@ class Training:
         epoch = len(record.history)
         progress = Progress(f"epoch {epoch + 1}, steps", feed.steps - record.step)
         self.learner.train()
+        now = time.monotonic()
         for batch in feed.batches(feed.order(self.seed, epoch)[record.step * feed.batch_size :]):
+            record.waiting_seconds += time.monotonic() - now
             factor = optimizers.rate_factor(
                 recipe.schedule, epoch * feed.steps + record.step, feed.steps, recipe.epochs
             )
@@ -147,6 +151,7 @@ class Training:
                 self._save()
                 if now >= checkpointing.deadline:
                     raise Paused
+                now = time.monotonic()
 
     def _mean_loss(self) -> float:
         loss = float(self.record.loss_sum) / self.record.step
