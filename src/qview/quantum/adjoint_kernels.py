@@ -106,11 +106,16 @@ def _pulls(pull: np.ndarray, vectors: np.ndarray) -> None:
             weights[a, b] = pull[a, b] + pull[b, a]
             weights[a, state] -= weights[a, b] * mean
     weights[state, :state] = weights[:state, state]
+    # A block of every vector, side by side: a power of two apart, they would evict each other from the cache.
+    packed = np.empty(count * BLOCK, vectors.dtype)
     for at in range(0, size, BLOCK):
+        for b in range(state + 1):
+            store(packed, b * BLOCK, load(vectors, b * size + at))
+            store(packed, b * BLOCK + LANES, load(vectors, b * size + at + LANES))
         for a in range(0, count, 3):
             re0 = im0 = re1 = im1 = re2 = im2 = splat(vectors, 0)
             for b in range(state + 1):
-                re, im = load(vectors, b * size + at), load(vectors, b * size + at + LANES)
+                re, im = load(packed, b * BLOCK), load(packed, b * BLOCK + LANES)
                 w0, w1, w2 = (
                     splat(vectors, weights[a, b]),
                     splat(vectors, weights[a + 1, b]),

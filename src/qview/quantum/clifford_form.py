@@ -15,7 +15,7 @@ from torch import Tensor
 from qview.quantum.local import bloch_vectors, fuse, join_samples, measured_directions
 from qview.quantum.paulis import Products, mean_recipe, moment_recipe
 from qview.quantum.program import Clifford, Program, Sandwich
-from qview.quantum.simd import LANES, load, splat, store
+from qview.quantum.simd import LANES, load, splat, store, transpose
 
 _planning = threading.Lock()
 
@@ -118,8 +118,11 @@ def _kernel(
         np.empty((3 * size, LANES), out.dtype),
     )
     values = np.ones((len(parents), LANES), out.dtype)
-    means, line = np.empty((size, LANES), out.dtype), np.empty((size, LANES), out.dtype)
+    means, flat = np.empty((size, LANES), out.dtype), out.reshape(len(out), -1)
     lower = np.empty((size * (size + 1) // 2, LANES), out.dtype)
+    places = np.array(
+        [(max(a, b) * (max(a, b) + 1) // 2 + min(a, b)) * LANES for a in range(size) for b in range(size)]
+    )
     for first in range(0, len(out), LANES):
         _side_by_side(bloch, first, components)
         if first == 0 or len(directions) > 1:
@@ -146,10 +149,9 @@ def _kernel(
                     + z * load(direction, at + 2 * LANES)
                 )
                 store(lower, (a * (a + 1) // 2 + b) * LANES, moment - mean * load(means, b * LANES))
-        for a in range(size):
-            for b in range(size):
-                high, low = max(a, b), min(a, b)
-                store(line, b * LANES, load(lower, (high * (high + 1) // 2 + low) * LANES))
-            for lane in range(min(LANES, len(out) - first)):
-                for b in range(size):
-                    out[first + lane, a, b] = line[b, lane]
+        whole = size * size // LANES * LANES if first + LANES <= len(out) else 0
+        for entry in range(0, whole, LANES):
+            transpose(lower, places, entry, flat, first * size * size + entry, size * size)
+        for lane in range(min(LANES, len(out) - first)):
+            for entry in range(whole, size * size):
+                flat[first + lane, entry] = lower[places[entry] // LANES, lane]

@@ -80,8 +80,10 @@ def _cross(a: tuple, b: tuple) -> tuple:
 
 @kernel
 def _unit(a: tuple) -> tuple:
-    length = max(np.sqrt(_dot(a, a)), 1e-300)
-    return a[0] / length, a[1] / length, a[2] / length
+    """Zero for a vector that is only rounding noise."""
+    length = np.sqrt(_dot(a, a))
+    scale = 1 / length if length > 1e-7 else 0.0
+    return a[0] * scale, a[1] * scale, a[2] * scale
 
 
 @kernel

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from qview.quantum.simd import LANE_BITS, LANES, load, parity, permute, splat, store, total
+from qview.quantum.simd import LANE_BITS, LANES, fold, load, parity, permute, splat, store, total
 
 BLOCK = 2 * LANES
 GATE = 8 * LANES
-# Inner products are summed in double precision beyond this many terms.
-SPAN = 4096
+# Inner products go in spans that stay in the first cache, and the spans are summed in double precision.
+SPAN = 1024
 
 _lane = np.arange(LANES)
 PARTNER = (_lane[:, None] ^ _lane).astype(np.int32)
@@ -74,13 +74,23 @@ def apply_gate(
 def evolve(masks: np.ndarray, spread: np.ndarray, rows: np.ndarray, vectors: np.ndarray, state: int) -> None:
     vectors[state] = 0
     vectors[state, 0] = 1
-    for gate, row in enumerate(rows):
-        if row >= 0:
-            apply_gate(masks, spread, gate, vectors, state, row)
-            for later in range(gate + 1, len(rows)):
+    # A derivative commutes with the gates on other qubits, so it waits for the first gate on its own.
+    waiting, count = np.empty(len(rows), np.int64), 0
+    for gate in range(len(rows) + 1):
+        if gate < len(rows) and rows[gate] >= 0:
+            waiting[count], count = gate, count + 1
+            continue
+        touched = masks[gate, 0] | masks[gate, 1] if gate < len(rows) else -1
+        held, count = count, 0
+        for maker in waiting[:held]:
+            if not masks[maker, 1] & touched:
+                waiting[count], count = maker, count + 1
+                continue
+            apply_gate(masks, spread, maker, vectors, state, rows[maker])
+            for later in range(gate, len(rows)):
                 if rows[later] < 0 and masks[later, 1]:
-                    apply_gate(masks, spread, later, vectors, row, row)
-        elif masks[gate, 1]:
+                    apply_gate(masks, spread, later, vectors, rows[maker], rows[maker])
+        if gate < len(rows) and masks[gate, 1]:
             apply_gate(masks, spread, gate, vectors, state, state)
 
 
@@ -89,6 +99,7 @@ def _gram(vectors: np.ndarray, gram: np.ndarray) -> None:
     """The lower triangle of vectors @ vectors.T, in 3 x 3 tiles that live in registers."""
     count, size = vectors.shape
     gram[:] = 0
+    parts = np.zeros(16, vectors.dtype)
     for start in range(0, size, SPAN):
         for i in range(0, count, 3):
             for j in range(0, i + 1, 3):
@@ -102,10 +113,11 @@ def _gram(vectors: np.ndarray, gram: np.ndarray) -> None:
                     ab, bb, cb = ab + a * other, bb + b * other, cb + c * other
                     other = load(vectors, right + 2 * size)
                     ac, bc, cc = ac + a * other, bc + b * other, cc + c * other
-                for row, sums in enumerate(((aa, ab, ac), (ba, bb, bc), (ca, cb, cc))):
-                    gram[i + row, j] += total(sums[0])
-                    gram[i + row, j + 1] += total(sums[1])
-                    gram[i + row, j + 2] += total(sums[2])
+                # Three rounds of folding leave eight sums side by side, each in LANES / 8 parts.
+                store(parts, 0, fold(fold(fold(aa, bb), fold(ac, ca)), fold(fold(ab, bc), fold(ba, cb))))
+                for k in range(8):
+                    gram[i + k // 3, j + k % 3] += parts[k] + parts[k + 8]
+                gram[i + 2, j + 2] += total(cc)
 
 
 @kernel
@@ -127,10 +139,14 @@ def covariances(
         _gram(vectors, gram)
         # Rounding lets the norm drift over a deep circuit, and all vectors drift alike.
         scale = 1 / gram[state, state]
+        means, own = gram[state], out[sample]
         for i in range(state):
+            moments, line, mean = gram[i], own[i], means[i] * scale
             for j in range(i + 1):
-                value = (gram[i, j] - gram[state, i] * gram[state, j] * scale) * scale
-                out[sample, i, j] = out[sample, j, i] = value
+                line[j] = (moments[j] - mean * means[j]) * scale
+        for i in range(state):
+            for j in range(i):
+                own[j, i] = own[i, j]
 
 
 @kernel

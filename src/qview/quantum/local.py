@@ -73,6 +73,7 @@ def measured_directions(rotations: list[Rotation]) -> Tensor:
 def _turned_z(turns: list[tuple[int, Tensor]]) -> Tensor:
     vector = list(turns[0][1].new_tensor([0, 0, 1]))
     for axis, angles in turns:
+        angles = angles.contiguous()  # or the sines are not vectorised
         i, j, cos, sin = (axis + 1) % 3, (axis + 2) % 3, angles.cos(), angles.sin()
         vector[i], vector[j] = cos * vector[i] - sin * vector[j], sin * vector[i] + cos * vector[j]
     return torch.stack(torch.broadcast_tensors(*vector), dim=-1)

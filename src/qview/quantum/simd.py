@@ -37,6 +37,10 @@ def _lanes(indices: list[int]) -> ir.Constant:
     return ir.Constant(ir.VectorType(_INT32, LANES), indices)
 
 
+# Two vectors' lower halves interleaved, and their upper halves.
+_ZIPS = [_lanes([side + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for side in (0, LANES // 2)]
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     vector = context.get_value_type(Vector(array_type.dtype))
@@ -92,6 +96,30 @@ def permute(_: Any, vector: Any, order: Any) -> Any:
 
 
 @intrinsic
+def transpose(_: Any, source: Any, offsets: Any, first: Any, target: Any, start: Any, stride: Any) -> Any:
+    """Lane k of the vectors at offsets[first : first + LANES] goes to target at start + k * stride."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        table = builder.gep(context.make_array(offsets)(context, builder, args[1]).data, [args[2]])
+        places = (builder.load(builder.gep(table, [cgutils.intp_t(lane)])) for lane in range(LANES))
+        vectors = [
+            builder.load(_address(context, builder, source, args[0], place), align=4) for place in places
+        ]
+        half = LANES // 2
+        for _ in range(LANE_BITS):
+            vectors = [
+                builder.shuffle_vector(vectors[k], vectors[k + half], own)
+                for k in range(half)
+                for own in _ZIPS
+            ]
+        for lane, vector in enumerate(vectors):
+            place = builder.add(args[4], builder.mul(args[5], cgutils.intp_t(lane)))
+            builder.store(vector, _address(context, builder, target, args[3], place), align=4)
+
+    return types.void(source, offsets, types.intp, target, types.intp, types.intp), emit
+
+
+@intrinsic
 def total(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         partial = args[0]
@@ -101,6 +129,16 @@ def total(_: Any, vector: Any) -> Any:
         return builder.extract_element(partial, _INT32(0))
 
     return vector.dtype(vector), emit
+
+
+@intrinsic
+def fold(_: Any, first: Any, second: Any) -> Any:
+    """Sums of halves, with `first`'s in the even lanes and `second`'s in the odd ones."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.fadd(*(builder.shuffle_vector(*args, order) for order in _ZIPS))
+
+    return first(first, second), emit
 
 
 @intrinsic
