@@ -9,7 +9,7 @@ import numpy as np
 import uproot
 
 import qview
-from benchmarks import engines, gpu, networks, studies
+from benchmarks import engines, gpu, gradients, networks, studies
 from qview.data.qm9 import read_qm9
 from qview.data.sources import QM9
 from qview.download import download
@@ -31,7 +31,9 @@ def write(name, header, rows):
 
 def main(scratch):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["engines", "networks", "studies", "gpu"], action="append")
+    parser.add_argument(
+        "--only", choices=["engines", "gradients", "networks", "studies", "gpu"], action="append"
+    )
     parser.add_argument(
         "--peers", default=".venv-peers/bin/python", help="a Python with TensorCircuit-NG and JAX"
     )
@@ -60,6 +62,7 @@ def main(scratch):
     molecules = molecules[np.random.default_rng(1).permutation(len(molecules))]
     tables = {
         "engines": (engines.HEADER, engines.rows(molecules, few, jets, arguments.peers)),
+        "gradients": (gradients.HEADER, gradients.rows(molecules, few)),
         "networks": (networks.HEADER, networks.rows(molecules, few, images)),
         "studies": (studies.HEADER, studies.rows(wheel, files, (image_file, len(images)))),
         "gpu": (networks.HEADER, gpu.rows(molecules, few)),

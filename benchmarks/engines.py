@@ -36,20 +36,6 @@ def per_sample(circuit, samples):
     return best_of(lambda: qview.fisher(circuit, samples))[0] / len(samples)
 
 
-def gradients(name, circuit, samples):
-    pull = torch.randn(len(samples), circuit.n_rows, circuit.n_rows)
-    forward, both = best_of(
-        lambda: qview.fisher(circuit, samples, differentiable=True),
-        lambda: qview.fisher(circuit, samples, differentiable=True).backward(pull),
-    )
-    return row(
-        f"{name}, forward with `differentiable`",
-        forward / len(samples),
-        "its backward pass",
-        (both - forward) / len(samples),
-    )
-
-
 def rows(molecules, jets, whole_jets, python):
     with on_cores(1):
         circuit = qview.TwoAtomTwoQubit(frame="file", seed=0)
@@ -74,13 +60,9 @@ def rows(molecules, jets, whole_jets, python):
     with on_cores(2):
         yield row("the same on 2 cores", per_sample(circuit, molecules[:10_000]), "1 core", one)
     with on_cores(1):
-        yield gradients("2A2Q", circuit, molecules[:1000])
         large = qview.TwoAtomTwoQubit(20, seed=0)
         yield row("2A2Q, 20 qubits", best_of(lambda: qview.fisher(large, molecules[:1]), repeats=1)[0])
-        yield row(
-            "bond graph, 29 qubits", per_sample(whole := qview.BondGraphCircuit(seed=0), molecules[:5000])
-        )
-        yield gradients("bond graph", whole, molecules[:500])
+        yield row("bond graph, 29 qubits", per_sample(qview.BondGraphCircuit(seed=0), molecules[:5000]))
         circuit = qview.OneParticleOneQubit(seed=0)
         angles = torch.cat(
             [step.angles for step in circuit.program(circuit.encoded(jets[:256])).steps[:2]], dim=1
@@ -89,7 +71,6 @@ def rows(molecules, jets, whole_jets, python):
         for count in (10_000, 100_000):
             many = jets[np.arange(count) % len(jets)]
             yield row(f"1P1Q, {count:,} jets", per_sample(circuit, many), "TensorCircuit-NG", peer)
-        yield gradients("1P1Q", circuit, jets[:2000])
         yield row("1P1Q, 128 qubits", per_sample(qview.OneParticleOneQubit(128, seed=0), whole_jets[:512]))
         circuit = qview.JetCircuit(for_jets, 10, 3, seed=0)
         angles = torch.cat(

@@ -11,8 +11,8 @@ from pathlib import Path
 import yaml
 
 from benchmarks.timing import on_cores, shown
+from qview.commands.init import init
 from qview.files import read_json
-from qview.housekeeping import init
 from tests.support.studies import ENVIRONMENT, REPOSITORY, configure, edited
 
 HEADER = ["study", "stage", "wall time", "peak memory"]

@@ -94,3 +94,11 @@ def test_layers_import_only_what_they_may(imported, absent):
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert not set(loaded) & set(absent.split())
+
+
+def test_given_splits_must_not_share_files():
+    data = {"source": "jets", "path": {"train": "jets", "validation": "v.root", "test": "jets/t.root"}}
+    with pytest.raises(
+        qview.QviewError, match=r"data\.path: train, validation and test must not share files"
+    ):
+        check({"study": "s", "seeds": [0], "data": data})

@@ -18,7 +18,7 @@ _HOMES = {
     "fisher": "quantum.engines",
     "load_circuit": "results",
     "open_views": "results",
-    "predict": "results",
+    "predict": "commands.apply",
     "read_images": "data.images",
     "read_jets": "data.jets",
     "read_molecules": "data.molecules",

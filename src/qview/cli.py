@@ -2,38 +2,32 @@
 
 import argparse
 import logging
-import shutil
 import sys
 from pathlib import Path
 
 import yaml
 
-from qview import housekeeping
+from qview.commands import clean, init, inspect
 from qview.errors import QviewError
 from qview.files import atomic
 from qview.progress import log
 
 
 def _init(arguments: argparse.Namespace) -> None:
-    housekeeping.init(arguments.folder)
-    print(
-        f"Wrote a study to {arguments.folder}. Edit config/config.yaml there, then run `snakemake "
-        "--cores all`."
-    )
+    init.init(arguments.folder)
+    print(f"Edit {arguments.folder}/config/config.yaml, then run `snakemake --cores all` in that folder.")
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
-    print(yaml.safe_dump(housekeeping.describe(arguments.path), sort_keys=False, allow_unicode=True), end="")
+    print(yaml.safe_dump(inspect.describe(arguments.path), sort_keys=False, allow_unicode=True), end="")
 
 
 def _clean(arguments: argparse.Namespace) -> None:
-    folders = housekeeping.superseded(arguments.configfile)
+    folders = clean.superseded(arguments.configfile)
     for folder, size in folders.items():
         print(f"{size / 1e6:10,.1f} MB  {folder}")
         if arguments.delete:
-            for result in folder.glob("*.json"):  # first, so that half a folder never counts as done
-                result.unlink()
-            shutil.rmtree(folder)
+            clean.delete(folder)
     print(
         f"{len(folders)} superseded folders"
         + (" were deleted." if arguments.delete else ". Add --delete to delete them.")
@@ -41,8 +35,10 @@ def _clean(arguments: argparse.Namespace) -> None:
 
 
 def _export(arguments: argparse.Namespace) -> None:
+    from qview.commands.export import export
+
     with atomic(arguments.output) as scratch:
-        count = housekeeping.export(arguments.configfile, scratch)
+        count = export(arguments.configfile, scratch)
     print(
         f"Wrote {count} runs and their data to {arguments.output}. Train them with `python -m qview.offline`."
     )
@@ -50,15 +46,15 @@ def _export(arguments: argparse.Namespace) -> None:
 
 def _apply(arguments: argparse.Namespace) -> None:
     output = arguments.output
-    from qview import results
+    from qview.commands import apply
     from qview.spreadsheet import write_csv
 
     skipped: list[tuple[str, str]] | None = [] if arguments.skip_bad_records else None
     if arguments.command == "views":
         with atomic(output) as scratch:
-            count = results.write_views(arguments.study, arguments.file, scratch, skipped)
+            count = apply.write_views(arguments.study, arguments.file, scratch, skipped)
     else:
-        table = results.predict(arguments.study, arguments.file, arguments.arm, skipped)
+        table = apply.predict(arguments.study, arguments.file, arguments.arm, skipped)
         count = table["id"].nunique()
         if output.suffix == ".parquet":
             with atomic(output) as scratch:
@@ -73,9 +69,9 @@ def _apply(arguments: argparse.Namespace) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="qview", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    init = commands.add_parser("init", help="write a working study folder")
-    init.add_argument("folder", type=Path)
-    init.set_defaults(run=_init)
+    init_parser = commands.add_parser("init", help="write a working study folder")
+    init_parser.add_argument("folder", type=Path)
+    init_parser.set_defaults(run=_init)
     for name, purpose, output in (
         ("predict", "apply a finished study to a new file", "a .csv or .parquet file"),
         ("views", "write a trained circuit's views of any file", "a Zarr store"),
@@ -91,16 +87,18 @@ def _parser() -> argparse.ArgumentParser:
     commands.choices["predict"].add_argument(
         "--arm", action="append", help="by default, every arm but shuffled"
     )
-    inspect = commands.add_parser("inspect", help="describe a store or a study, and verify a store")
-    inspect.add_argument("path", type=Path)
-    inspect.set_defaults(run=_inspect)
-    clean = commands.add_parser("clean", help="list or delete the results that a config no longer uses")
-    clean.add_argument("--delete", action="store_true")
-    clean.set_defaults(run=_clean)
-    export = commands.add_parser("export", help="pack a prepared study for a bare, offline machine")
-    export.add_argument("-o", "--output", type=Path, required=True, help="an .npz file")
-    export.set_defaults(run=_export)
-    for command in (clean, export):
+    inspect_parser = commands.add_parser("inspect", help="describe a store or a study, and verify a store")
+    inspect_parser.add_argument("path", type=Path)
+    inspect_parser.set_defaults(run=_inspect)
+    clean_parser = commands.add_parser(
+        "clean", help="list or delete the results that a config no longer uses"
+    )
+    clean_parser.add_argument("--delete", action="store_true")
+    clean_parser.set_defaults(run=_clean)
+    export_parser = commands.add_parser("export", help="pack a prepared study for a bare, offline machine")
+    export_parser.add_argument("-o", "--output", type=Path, required=True, help="an .npz file")
+    export_parser.set_defaults(run=_export)
+    for command in (clean_parser, export_parser):
         command.add_argument("--configfile", type=Path, default=Path("config/config.yaml"))
     return parser
 

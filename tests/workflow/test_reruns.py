@@ -135,7 +135,9 @@ def test_every_source_file_belongs_to_a_stage_or_cannot_change_a_result():
     keyed = {file for globs in STAGE_SOURCES.values() for glob in globs for file in PACKAGE.glob(glob)}
     others = {file.relative_to(PACKAGE).parts for file in PACKAGE.rglob("*.py") if file not in keyed}
     assert {
-        Path(*parts).with_suffix("").as_posix() for parts in others if parts[0] not in ("config", "planning")
+        Path(*parts).with_suffix("").as_posix()
+        for parts in others
+        if parts[0] not in ("config", "planning", "commands")
     } == {
         *(
             "__init__",
@@ -143,7 +145,6 @@ def test_every_source_file_belongs_to_a_stage_or_cannot_change_a_result():
             "download",
             "errors",
             "files",
-            "housekeeping",
             "job",
             "limits",
             "offline",

@@ -1,6 +1,7 @@
 """The settings that all kinds of study share. Field descriptions become the config reference."""
 
 from abc import abstractmethod
+from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -46,8 +47,10 @@ def _files(value: Any) -> Any:
         and set(value) == set(POOLS)
         and all(isinstance(own, str) for own in value.values())
     ):
-        if len({Path(own).resolve() for own in value.values()}) < len(POOLS):
-            raise ValueError("train, validation and test must be different files")
+        if any(
+            Path(a).resolve().is_relative_to(Path(b).resolve()) for a, b in permutations(value.values(), 2)
+        ):
+            raise ValueError("train, validation and test must not share files")
         return {pool: value[pool] for pool in POOLS}
     if not isinstance(value, str):
         raise ValueError("give one path, or one each under train, validation and test")

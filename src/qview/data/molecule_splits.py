@@ -9,7 +9,7 @@ from rdkit import Chem
 from rdkit.Chem.Scaffolds.MurckoScaffold import GetScaffoldForMol
 
 from qview.data.molecules import Fields, class_numbers, entries
-from qview.data.pools import NOT_DRAWN, POOLS, WHOLE, pool_of
+from qview.data.pools import NOT_DRAWN, POOLS, WHOLE
 from qview.data.reading import Reading
 from qview.data.splits import deal
 from qview.errors import QviewError
@@ -41,6 +41,39 @@ def _fill(groups: list[list[int]], room: dict[str, int], overflow: str) -> dict[
             f"No molecule is left for the {empty[0]} split once copies are kept together. Make it larger."
         )
     return splits
+
+
+def _pooled_groups(keys: list[str], pools: list[str], seed: int) -> dict[str, list[list[int]]]:
+    """Groups of rows in random order, each in the pool nearest to testing that any of its rows names."""
+    groups: dict[str, list[int]] = {}
+    for row, key in enumerate(keys):
+        groups.setdefault(key, []).append(row)
+    pooled: dict[str, list[list[int]]] = {}
+    for members in map(
+        list(groups.values()).__getitem__, np.random.default_rng(seed).permutation(len(groups))
+    ):
+        side = min((pools[row] for row in members), key=(WHOLE, *POOLS).index)
+        pooled.setdefault(side, []).append(members)
+    return pooled
+
+
+def _dealt(
+    reading: Reading, molecules: Molecules, keys: list[str], pools: list[str]
+) -> Iterator[tuple[str, Molecules]]:
+    pooled, sizes = _pooled_groups(keys, pools, reading.data["split"]["seed"]), reading.sizes()
+    for pool, groups in pooled.items():
+        strays = [row for members in groups for row in members if pools[row] != pool]
+        reading.left_out += [(name, f"a copy of it is in the {pool} set") for name in molecules.ids[strays]]
+        groups[:] = [[row for row in members if pools[row] == pool] for members in groups]
+    available = {pool: sum(map(len, groups)) for pool, groups in pooled.items()}
+    for pool, room in deal(sizes, available).items():
+        takes_the_rest = (
+            "train" in room and isinstance(sizes["train"], float) and sum(room.values()) == available[pool]
+        )
+        splits = _fill(pooled[pool], room, "train" if takes_the_rest else NOT_DRAWN)
+        reading.left_out += [(name, NOT_DRAWN) for name in molecules.ids[splits.pop(NOT_DRAWN, [])]]
+        for split, rows in splits.items():
+            yield split, molecules[rows]
 
 
 def own_molecules(reading: Reading) -> Iterator[tuple[str, Molecules]]:
@@ -77,30 +110,4 @@ def own_molecules(reading: Reading) -> Iterator[tuple[str, Molecules]]:
     reading.facts["per_element"] = data["per_element"]
     reading.facts["heaviest"] = int(molecules.numbers.max())
     reading.dealt = True
-    groups: dict[str, list[int]] = {}
-    for row in np.random.default_rng(split["seed"]).permutation(len(keys)).tolist():
-        groups.setdefault(keys[row], []).append(row)
-    pooled: dict[str, list[list[int]]] = {}
-    # Shuffled again, or large groups would come first.
-    for members in map(
-        list(groups.values()).__getitem__, np.random.default_rng(split["seed"]).permutation(len(groups))
-    ):
-        side = min((pools[row] for row in members), key=(WHOLE, *POOLS).index)
-        reading.left_out += [
-            (molecules.ids[row], f"a copy of it is in the {side} set")
-            for row in members
-            if pools[row] != side
-        ]
-        pooled.setdefault(side, []).append([row for row in members if pools[row] == side])
-    sizes = reading.sizes()
-    for pool, room in deal(sizes, {pool: sum(map(len, own)) for pool, own in pooled.items()}).items():
-        takes_the_rest = (
-            isinstance(sizes["train"], float)
-            and pool in (WHOLE, pool_of("train"))
-            and sum(room.values()) == sum(map(len, pooled[pool]))
-        )
-        for name, rows in _fill(pooled[pool], room, "train" if takes_the_rest else NOT_DRAWN).items():
-            if name == NOT_DRAWN:
-                reading.left_out += [(unused, NOT_DRAWN) for unused in molecules.ids[rows]]
-            else:
-                yield name, molecules[rows]
+    return _dealt(reading, molecules, keys, pools)

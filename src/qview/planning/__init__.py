@@ -38,8 +38,9 @@ class Plan:
         self._digests = cache(lambda path: content_digests(Path(path), Path(RESOURCES, ".digests")))
         described = []
         for cell in cells:
+            data = self._data(cell.study)
             runs = [
-                (arm, seed, self._run(cell.study, arm, seed))
+                (arm, seed, self._run(cell.study, data, arm, seed))
                 for seed in self.study.seeds
                 for arm in self.study.arms
             ]
@@ -128,8 +129,7 @@ class Plan:
             for part in parts
         ]
 
-    def _run(self, study: Any, arm: str, seed: int) -> Job:
-        data = self._data(study)
+    def _run(self, study: Any, data: Job, arm: str, seed: int) -> Job:
         settings = {
             "arm": arm,
             "seed": seed,
@@ -207,6 +207,6 @@ class Plan:
         total = sum(self.disk_bytes.values())
         to_come = sum(size for result, size in self.disk_bytes.items() if not Path(result).exists())
         return (
-            f"Study {self.study.study} needs about {total / 1e9:,.1f} GB of disk, {to_come / 1e9:,.1f} "
-            "GB of it still to write."
+            f"This study needs about {total / 1e9:,.1f} GB of disk; {to_come / 1e9:,.1f} GB is still to "
+            "write."
         )

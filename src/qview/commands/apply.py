@@ -1,0 +1,100 @@
+"""Apply a finished study to a new file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import softmax
+
+from qview.arms import ARMS
+from qview.errors import QviewError
+from qview.files import read_json
+from qview.metrics import logits
+from qview.progress import Progress
+from qview.results import circuit_folder, finished_runs
+from qview.samples import Samples
+from qview.stages import shared
+from qview.stages.fisher import create_view_store, view_columns
+from qview.tasks import task
+from qview.training.feed import Feed
+from qview.training.runs import computed_views
+
+Skipped = list[tuple[str, str]] | None
+
+
+def _read(study: Path, data: str, file: Path, skipped: Skipped) -> Iterator[Samples]:
+    """A new file, read as the study read its own."""
+    settings, result = (read_json(study / "data" / data / name) for name in ("settings.json", "result.json"))
+    return task(settings["kind"]).read_file(file, settings["data"] | result["facts"], skipped)
+
+
+def write_views(study: str | Path, file: str | Path, output: Path, skipped: Skipped = None) -> int:
+    folder = circuit_folder(Path(study))
+    circuit, data = shared.load_circuit(folder), read_json(folder / "settings.json")["data"]
+    pieces = list(_read(folder.resolve().parents[1], data, Path(file), skipped))
+    samples = type(pieces[0]).join(pieces)
+    store = create_view_store(
+        output, circuit, len(samples), folder.name, {"circuit": folder.name, "file": Path(file).name}
+    )
+    progress = Progress("views", len(samples))
+    for shard in range(store.n_shards):
+        store.write_shard(shard, view_columns(circuit, samples[store.rows_of(shard)], "native", progress))
+    return len(samples)
+
+
+def _predictions(learner: Any, run: dict[str, Any], samples: Samples) -> np.ndarray:
+    circuit = learner.circuit
+    views = circuit and computed_views(run | {"engine": "native"}, circuit)
+    feed = Feed(
+        samples.__getitem__,
+        range(len(samples)),
+        run["training"]["batch_size"],
+        len(samples),
+        views,
+        circuit and circuit.place,
+    )
+    values = learner.predict(feed.batches()).values
+    return values[:, None] if learner.objective.problem == "regression" else softmax(logits(values), axis=1)
+
+
+def predict(
+    study: str | Path, file: str | Path, arms: list[str] | None = None, skipped: Skipped = None
+) -> pd.DataFrame:
+    """For each sample and arm, the mean and deviation over seeds, of the target or of class probabilities."""
+    study = Path(study)
+    runs = [run for run in finished_runs(study) if not ARMS[run["arm"]].shuffled]
+    offered = list(dict.fromkeys(run["arm"] for run in runs))
+    if not offered or not set(arms or ()) <= set(offered):
+        raise QviewError(f"{study} can predict with these arms only: {', '.join(offered) or 'none'}.")
+    runs = [run for run in runs if run["arm"] in (arms or offered)]
+    with torch.random.fork_rng():
+        learners = {run["run"]: shared.load_learner(study / "runs" / run["run"]) for run in runs}
+    tables = []
+    for data in dict.fromkeys(run["settings"]["data"] for run in runs):
+        facts = read_json(study / "data" / data / "result.json")["facts"]
+        groups: dict[tuple[int, str], list[dict[str, Any]]] = {}
+        for run in runs:
+            if run["settings"]["data"] == data:
+                groups.setdefault((run["cell"], run["arm"]), []).append(run)
+        for samples in _read(study, data, Path(file), skipped):
+            for (_, arm), own in groups.items():
+                values = np.stack(
+                    [_predictions(learners[run["run"]], run["settings"], samples) for run in own]
+                )
+                spread = values.std(axis=0, ddof=1) if len(own) > 1 else np.full(values.shape[1:], np.nan)
+                columns: dict[str, Any] = {"id": samples.ids.tolist(), "arm": arm, "seeds": len(own)}
+                for place, suffix in enumerate([f"_{name}" for name in facts.get("classes", ())] or [""]):
+                    columns |= {
+                        f"mean{suffix}": values.mean(axis=0)[:, place],
+                        f"std{suffix}": spread[:, place],
+                    }
+                swept = {key: str(value) for key, value in own[0]["values"].items()}
+                tables.append(
+                    pd.DataFrame(columns | ({"unit": facts["unit"]} if facts["unit"] else {}) | swept)
+                )
+    if not tables:
+        raise QviewError(f"{file} holds no samples.")
+    return pd.concat(tables, ignore_index=True)
