@@ -161,8 +161,8 @@ class Store:
         return np.frombuffer(digest.digest(), np.uint8)
 
     def _remedy(self) -> str:
-        rule = "prepare_data" if self.path.name == "samples.zarr" else "lay_out_views"
+        rules = "prepare_data" if self.path.name == "samples.zarr" else "lay_out_views fisher_shard"
         return (
-            f"To rebuild it, run the study's command again with `--forcerun {rule}`; finished training "
-            "is kept."
+            f"To rebuild it, run the study's command once with `--forcerun {rules}`, then as before. No "
+            "training is lost."
         )

@@ -47,7 +47,12 @@ def verdict_on(errors, margin=None):
             ["cannot be told from inputs"],
             "no better than",
         ),
-        ({"quiver": 5, "inputs": 5}, 1, ["cannot be credited", "no better than inputs"], "survives"),
+        (
+            {"quiver": 5, "inputs": 5},
+            1,
+            ["controls do beat classical: inputs", "cannot be credited", "no better than inputs"],
+            "survives",
+        ),
         (
             {"quiver": 9, "inputs": 20},
             None,

@@ -1,5 +1,6 @@
 """Each row of the table in docs/reruns.md, as Snakemake itself would act on it."""
 
+import base64
 import contextlib
 import os
 import shutil
@@ -24,6 +25,7 @@ from tests.support.studies import (
     molecule_study,
     run,
     snakemake,
+    tables,
     would_run,
 )
 
@@ -100,6 +102,15 @@ def test_an_edit_reruns_exactly_what_depends_on_it(study, edits, expected):
         )
 
 
+def test_a_kill_just_after_a_job_has_written_its_result_hides_no_later_work(study):
+    folder, config = study
+    (markers := folder / ".snakemake/incomplete").mkdir(parents=True, exist_ok=True)
+    marker = base64.urlsafe_b64encode(Plan(config).results("fisher")[0].encode()).decode()
+    (markers / marker).write_text('{"external_jobid": null}')
+    configure(folder, config | {"seeds": [0, 1, 2]})
+    assert would_run(folder) == {"train_run": 2} | SUMMARIES
+
+
 def test_new_content_in_a_data_file_reruns_everything(study):
     folder, config = study
     if config["data"]["source"] == "qm9":
@@ -156,7 +167,7 @@ def test_every_source_file_belongs_to_a_stage_or_cannot_change_a_result():
 
 def test_undoing_an_edit_trains_nothing_and_clean_removes_only_what_is_superseded(study, capsys):
     folder, config = study
-    tables, before = (
+    first, before = (
         (folder / "results/tiny/tables/runs.csv").read_text(),
         set(folder.glob("results/tiny/*/*-*/")),
     )
@@ -167,7 +178,7 @@ def test_undoing_an_edit_trains_nothing_and_clean_removes_only_what_is_supersede
     configure(folder, config)
     assert would_run(folder) == SUMMARIES
     run(config)
-    assert (folder / "results/tiny/tables/runs.csv").read_text() == tables
+    assert (folder / "results/tiny/tables/runs.csv").read_text() == first
     main(["clean"])
     assert (
         "4 superseded folders" in capsys.readouterr().out
@@ -179,7 +190,10 @@ def test_undoing_an_edit_trains_nothing_and_clean_removes_only_what_is_supersede
 
 @pytest.mark.parametrize(
     ("store", "rule"),
-    [("views/*/views.zarr/fisher", "lay_out_views"), ("data/*/samples.zarr/labels", "prepare_data")],
+    [
+        ("views/*/views.zarr/fisher", "lay_out_views fisher_shard"),
+        ("data/*/samples.zarr/labels", "prepare_data"),
+    ],
 )
 @pytest.mark.slow
 def test_a_damaged_shard_is_refused_with_a_command_that_rebuilds_it_and_keeps_the_runs(study, store, rule):
@@ -190,7 +204,9 @@ def test_a_damaged_shard_is_refused_with_a_command_that_rebuilds_it_and_keeps_th
     checkpoints = {file: file.stat().st_mtime_ns for file in folder.glob("results/tiny/*/*/checkpoint.pt")}
     configure(folder, config | {"seeds": [0, 1, 2]})
     assert f"--forcerun {rule}" in snakemake(folder, "--cores", "all", fails=True)
-    snakemake(folder, "--cores", "all", "--forcerun", rule)
+    snakemake(folder, "--cores", "all", "--forcerun", *rule.split())
+    snakemake(folder, "--cores", "all")
+    assert b"quiver,2," in tables(folder)["runs"]
     assert shard.read_bytes() == sound and len(checkpoints) == 5
     assert checkpoints == {file: file.stat().st_mtime_ns for file in checkpoints}
 

@@ -139,8 +139,10 @@ class OwnJets(JetData):
 
 
 class JetPretraining(Pretraining):
-    epochs: Count = 8
+    # The score starts with the wrong sign, and an angle must travel by pi to mend it.
+    epochs: Count = 40
     batch_size: Count = 128
+    learning_rate: Positive = 0.05
 
 
 class JetCircuit(CircuitSettings):

@@ -95,6 +95,7 @@ def _quantum_part(helps: bool, against: dict[str, Row]) -> str:
 def verdicts(comparisons: list[Row], wording: Wording) -> list[Verdict]:
     """One for each arm under test, from the comparisons of one cell."""
     first = [row for row in comparisons if row["reference"] == BASELINE]
+    winners = [row["arm"] for row in first if row["arm"] in CONTROLS and row["outcome"] == "better"]
     first = [row for row in first if row["arm"] not in CONTROLS] or first
     if not first:
         return [Verdict(f"No verdict: that needs the arm {BASELINE} and at least one other.", [])]
@@ -106,6 +107,8 @@ def verdicts(comparisons: list[Row], wording: Wording) -> list[Verdict]:
                 own["reference"]: own for own in comparisons if own["arm"] == row["arm"] and own is not row
             }
             details.append(_quantum_part(row["outcome"] == "better", against))
+            if winners:
+                details.append(f"These controls do beat {BASELINE}: {', '.join(winners)}.")
         found.append(Verdict(wording.headline(row), details))
     return found
 
