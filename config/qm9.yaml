@@ -18,6 +18,7 @@ circuit:
   n_qubits: 10
   layers: 2
   frame: file
+  pretraining: {epochs: 24} # the paper gives no number
 
 model:
   hidden: 128
