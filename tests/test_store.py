@@ -70,9 +70,10 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_shard_is_never_read_as_numbers_and_can_be_rewritten(tmp_path, damage):
     store = filled(tmp_path / "views.zarr")
+    (tmp_path / "settings.json").touch()
     DAMAGE[damage](store.path / "values/c/1/0/0", store)
     store, rows = Store(store.path), store.rows_of(1)
-    with pytest.raises(qview.QviewError, match=r"Shard 1 of .*--forcerun lay_out_views"):
+    with pytest.raises(qview.QviewError, match=r"Shard 1 of .*--forcerun fisher_shard"):
         store.take(rows[:1])
     assert np.array_equal(store.take(store.rows_of(0))["values"], COLUMNS["values"][store.rows_of(0)])
     store.write_shard(1, {name: column[rows] for name, column in COLUMNS.items()})

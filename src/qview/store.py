@@ -137,7 +137,8 @@ class Store:
             shard = int(first) // self.shard_rows
             if not self.is_intact(shard):
                 raise QviewError(
-                    f"Shard {shard} of {self.path} is missing, altered or foreign. {self._remedy()}"
+                    f"Shard {shard} of {self.path} is missing, altered or foreign. "
+                    f"{self._remedy(shard_only=True)}"
                 )
             for name, array in arrays.items():
                 run = array[first : last + 1]
@@ -160,9 +161,13 @@ class Store:
                     digest.update(block)
         return np.frombuffer(digest.digest(), np.uint8)
 
-    def _remedy(self) -> str:
-        rules = "prepare_data" if self.path.name == "samples.zarr" else "lay_out_views fisher_shard"
+    def _remedy(self, shard_only: bool = False) -> str:
+        if not (self.path.parent / "settings.json").exists():
+            return "Write it again."
+        if self.path.name == "views.zarr" and not shard_only:
+            return f"To rebuild it, delete {self.path.parent} and run the study again. No training is lost."
+        rule = "fisher_shard" if self.path.name == "views.zarr" else "prepare_data"
         return (
-            f"To rebuild it, run the study's command once with `--forcerun {rules}`, then as before. No "
-            "training is lost."
+            f"To rebuild it, run the study once with `--forcerun {rule}`, then as before. No training "
+            "is lost."
         )

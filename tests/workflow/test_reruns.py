@@ -191,7 +191,7 @@ def test_undoing_an_edit_trains_nothing_and_clean_removes_only_what_is_supersede
 @pytest.mark.parametrize(
     ("store", "rule"),
     [
-        ("views/*/views.zarr/fisher", "lay_out_views fisher_shard"),
+        ("views/*/views.zarr/fisher", "fisher_shard"),
         ("data/*/samples.zarr/labels", "prepare_data"),
     ],
 )
@@ -204,7 +204,7 @@ def test_a_damaged_shard_is_refused_with_a_command_that_rebuilds_it_and_keeps_th
     checkpoints = {file: file.stat().st_mtime_ns for file in folder.glob("results/tiny/*/*/checkpoint.pt")}
     configure(folder, config | {"seeds": [0, 1, 2]})
     assert f"--forcerun {rule}" in snakemake(folder, "--cores", "all", fails=True)
-    snakemake(folder, "--cores", "all", "--forcerun", *rule.split())
+    snakemake(folder, "--cores", "all", "--forcerun", rule)
     snakemake(folder, "--cores", "all")
     assert b"quiver,2," in tables(folder)["runs"]
     assert shard.read_bytes() == sound and len(checkpoints) == 5

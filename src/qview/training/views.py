@@ -31,8 +31,7 @@ class Stored:
         for wrong in np.flatnonzero(stored["ids"] != samples.ids)[:1]:
             raise QviewError(
                 f"The view of {stored['ids'][wrong]} stands where that of {samples.ids[wrong]} belongs. "
-                "To rebuild the store, delete it and run the study again with `--forcerun "
-                "lay_out_views fisher_shard`."
+                "To rebuild the store, delete its folder under views/ and run the study again."
             )
         return lambda places: torch.from_numpy(stored["fisher"][places])
 
