@@ -7,13 +7,19 @@ from torch.nn.functional import one_hot
 
 from qview.errors import QviewError
 from qview.quantum.circuit import Circuit, Encoding
-from qview.quantum.frame import arrange
 from qview.samples import BOND_ORDERS, BOND_TYPES, Molecules
 
 CUTOFF = 1.7
 CARBON_RADIUS = 76
 # In the canonical frame, the cosine of the azimuth fades to 0 within this many ångström of the z axis.
 NEAR_Z = 0.05
+# A shorter vector is rounding noise, and fixes no axis.
+NOISE = 1e-7
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(lengths > NOISE, lengths, np.inf)
 
 
 class AtomEncoding(Circuit[Molecules]):
@@ -25,7 +31,10 @@ class AtomEncoding(Circuit[Molecules]):
             raise QviewError(f"frame is {frame!r}; use 'canonical' or 'file'.")
         self.frame = frame
 
-    def _arrange(self, molecules: Molecules) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def choose(self, molecules: Molecules) -> np.ndarray:
+        """The search for each qubit's atom and for the axes. An export carries its results."""
+        from qview.quantum.frame import arrange
+
         return arrange(
             np.ascontiguousarray(molecules.numbers, np.uint8),
             np.ascontiguousarray(molecules.positions, np.float64),
@@ -34,8 +43,26 @@ class AtomEncoding(Circuit[Molecules]):
             self.frame == "canonical",
         )
 
+    def _arrange(self, molecules: Molecules) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The atom on each qubit or -1, its position, and the bond types between qubits."""
+        choices, n = self.choose(molecules), self.n_qubits
+        slots, each = choices[:, :n], np.arange(len(molecules))[:, None]
+        positions = molecules.positions[each, choices].astype(np.float64, copy=False)
+        if self.frame == "canonical":
+            positions = positions - positions[:, n, None]
+            x = _unit(positions[:, n + 1])
+            z = _unit(np.cross(x, positions[:, n + 2]))
+            positions = positions @ np.stack([x, np.cross(z, x), z], axis=-1)
+        # The last column takes the empty qubits, and qubit n the atoms without one.
+        qubits = np.full((len(molecules), molecules.numbers.shape[1] + 1), n)
+        qubits[each, slots] = np.arange(n)
+        i, j = (qubits[each, molecules.bonds[..., end]] for end in range(2))
+        types = np.zeros((len(molecules), n + 1, n + 1), np.int8)
+        types[each, i, j] = types[each, j, i] = molecules.bonds[..., 2]
+        return slots, positions[:, :n] * (slots >= 0)[..., None], types[:, :n, :n]
+
     def place(self, samples: Molecules) -> np.ndarray:
-        return self._arrange(samples)[0]
+        return self.choose(samples)[:, : self.n_qubits]
 
     def encode(self, samples: Molecules) -> Encoding:
         slots, positions, types = self._arrange(samples)

@@ -66,17 +66,24 @@ class Circuit(nn.Module, ABC, Generic[S]):
     def n_rows(self) -> int:
         return 3 * self.n_qubits * self.layers
 
-    def encoded(self, samples: S, dtype: torch.dtype | None = None) -> Encoding:
-        """`encode`, checked, on this circuit's device and with real numbers of one type."""
+    def check(self, samples: Samples) -> None:
         if not isinstance(samples, self.accepts):
             kind = type(samples).__name__
             raise QviewError(f"{type(self).__name__} takes {self.accepts.__name__}, not {kind}.")
+
+    def moved(self, encoding: Encoding, dtype: torch.dtype | None = None) -> Encoding:
+        """On this circuit's device, and with real numbers of one type."""
+        real = dtype or self.theta.dtype
         return {
             name: tensor.to(
-                self.theta.device, (dtype or self.theta.dtype) if tensor.is_floating_point() else None
+                self.theta.device, real if tensor.is_floating_point() else None, non_blocking=True
             )
-            for name, tensor in self.encode(samples).items()
+            for name, tensor in encoding.items()
         }
+
+    def encoded(self, samples: S, dtype: torch.dtype | None = None) -> Encoding:
+        self.check(samples)
+        return self.moved(self.encode(samples), dtype)
 
     def z_expectations(self, encoding: Encoding) -> Tensor:
         return native.z_expectations(self.program(encoding), self.theta.dtype)

@@ -9,6 +9,8 @@ the same circuit either way. No tolerance is involved that rounding could cross.
 import numpy as np
 from numba import njit
 
+from qview.quantum.atoms import NOISE
+
 kernel = njit(nogil=True, cache=True)
 
 # An atom nearer to the first axis than this, in ångström, cannot fix the second.
@@ -82,7 +84,7 @@ def _cross(a: tuple, b: tuple) -> tuple:
 def _unit(a: tuple) -> tuple:
     """Zero for a vector that is only rounding noise."""
     length = np.sqrt(_dot(a, a))
-    scale = 1 / length if length > 1e-7 else 0.0
+    scale = 1 / length if length > NOISE else 0.0
     return a[0] * scale, a[1] * scale, a[2] * scale
 
 
@@ -96,8 +98,13 @@ def _offset(positions: np.ndarray, atom: int, origin: int) -> tuple:
 
 
 @kernel
-def _canonical_positions(positions: np.ndarray, ranks: np.ndarray, bonds: np.ndarray) -> np.ndarray:
-    """A first-ranked atom at the origin, its best neighbour on x, the best atom off that line in xy."""
+def _canonical_positions(
+    positions: np.ndarray, ranks: np.ndarray, bonds: np.ndarray, anchors: np.ndarray
+) -> np.ndarray:
+    """A first-ranked atom at the origin, its best neighbour on x, the best atom off that line in xy.
+
+    These three are written into `anchors`.
+    """
     count = len(ranks)
     best, trial = np.zeros((count, 3)), np.empty((count, 3))
     best_score = -np.inf
@@ -123,6 +130,7 @@ def _canonical_positions(positions: np.ndarray, ranks: np.ndarray, bonds: np.nda
                 if score > best_score:
                     best_score = score
                     best, trial = trial, best
+                    anchors[0], anchors[1], anchors[2] = origin, second, third
     return best
 
 
@@ -143,11 +151,9 @@ def _connected_part(order: np.ndarray, heavy: int, bonds: np.ndarray, size: int)
 @kernel
 def arrange(
     numbers: np.ndarray, positions: np.ndarray, bonds: np.ndarray, n_qubits: int, canonical: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each molecule: the atom on each qubit or -1, its position, and the bond types between qubits."""
-    slots = np.full((len(numbers), n_qubits), -1)
-    placed = np.zeros((len(numbers), n_qubits, 3))
-    types = np.zeros((len(numbers), n_qubits, n_qubits), np.int8)
+) -> np.ndarray:
+    """For each molecule: the atom on each qubit or -1, then the three atoms that fix the canonical axes."""
+    choices = np.full((len(numbers), n_qubits + 3), -1)
     for molecule in range(len(numbers)):
         count = np.count_nonzero(numbers[molecule])
         own_numbers, own_positions = numbers[molecule, :count], positions[molecule, :count]
@@ -155,7 +161,9 @@ def arrange(
         keys = -own_numbers.astype(np.float64)
         if canonical:
             ranks = _graph_ranks(own_numbers, own_bonds)
-            own_positions = _canonical_positions(own_positions, ranks, own_bonds)
+            own_positions = _canonical_positions(
+                own_positions, ranks, own_bonds, choices[molecule, n_qubits:]
+            )
             for atom in range(count):
                 at = own_positions[atom]
                 keys[atom] = 1e4 * ranks[atom] + _dot((at[0], at[1], at[2]), _SKEW)
@@ -163,13 +171,6 @@ def arrange(
         heavy = np.count_nonzero(own_numbers > 1)
         if heavy > n_qubits:
             order = _connected_part(order, heavy, own_bonds, n_qubits)
-        qubits = np.full(count, -1)
         for qubit, atom in enumerate(order[:n_qubits]):
-            qubits[atom], slots[molecule, qubit] = qubit, atom
-            for axis in range(3):
-                placed[molecule, qubit, axis] = own_positions[atom, axis]
-        for bond in range(len(own_bonds)):
-            i, j = qubits[own_bonds[bond, 0]], qubits[own_bonds[bond, 1]]
-            if i >= 0 and j >= 0:
-                types[molecule, i, j] = types[molecule, j, i] = own_bonds[bond, 2]
-    return slots, placed, types
+            choices[molecule, qubit] = atom
+    return choices

@@ -8,6 +8,7 @@ no factor and are uncorrelated, so the cost grows with the number of bonds alone
 import torch
 from torch import Tensor
 
+from qview.quantum.hardware import Kernels, constant
 from qview.quantum.local import bloch_vectors, fuse, measured_directions
 from qview.quantum.program import Coupling, Program, Sandwich
 
@@ -94,23 +95,21 @@ def _inner(left: Tensor, right: Tensor) -> Tensor:
     return x + y + z
 
 
-def fill(form: Sandwich[Coupling], n_qubits: int, out: Tensor) -> None:
+def fill(form: Sandwich[Coupling], n_qubits: int, out: Tensor, kernels: Kernels) -> None:
+    """In plain torch, whatever the kernels."""
     graph, fused = _Graph(form, n_qubits), fuse(form.after)
     means = graph.means()
     directions = fused.directions.unflatten(1, (-1, n_qubits)).transpose(1, 2).expand(len(means), -1, -1, -1)
-    rows = torch.tensor(fused.rows, device=out.device).view(-1, n_qubits).T
+    rows = constant(tuple(fused.rows), out.device).view(-1, n_qubits).T
     along = _inner(directions, means[:, :, None])
     sample, i, j = graph.near_pairs()
     pairs = _inner(directions[sample, i], _inner(directions[sample, j], graph.moments(sample, i, j)))
     pairs = pairs - along[sample, i] * along[sample, j].mT
     if len(means) < len(out):  # no angle depends on the sample
-        fill(form, n_qubits, out[:1])
+        fill(form, n_qubits, out[:1], kernels)
         out[1:] = out[:1]
         return
     out.zero_()
     out[:, rows[:, :, None], rows[:, None]] = _inner(directions, directions) - along * along.mT
     out[sample[:, None, None], rows[i, :, None], rows[j, None]] = pairs
     out[sample[:, None, None], rows[j, None], rows[i, :, None]] = pairs
-
-
-portable_fill = fill

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from qview.quantum.hardware import chosen, constant
 from qview.quantum.program import Rotation
 
 # The product (unit quaternion of an axis) * q, as a signed permutation of q.
-_ORDER = ([1, 0, 3, 2], [2, 3, 0, 1], [3, 2, 1, 0])
+_ORDER = ((1, 0, 3, 2), (2, 3, 0, 1), (3, 2, 1, 0))
 _SIGN = ((-1, 1, -1, 1), (-1, 1, 1, -1), (-1, -1, 1, 1))
 
 
@@ -27,7 +28,7 @@ class Fused:
     """(samples, rows, 3): each derivative's n, as inserted before the fused gate."""
 
     def directions_after(self) -> Tensor:
-        return rotate(self.quaternions[:, self.qubits], self.directions)
+        return rotate(chosen(self.quaternions, 1, self.qubits), self.directions)
 
 
 def rotate(quaternions: Tensor, vectors: Tensor) -> Tensor:
@@ -37,7 +38,11 @@ def rotate(quaternions: Tensor, vectors: Tensor) -> Tensor:
 
 def fuse(rotations: list[Rotation], derivatives: bool = True) -> Fused:
     like = rotations[0].angles
-    total = like.new_tensor([1, 0, 0, 0]).expand(1, like.shape[1], 4)
+
+    def vector(*values: int) -> Tensor:
+        return constant(values, like.device, like.dtype)
+
+    total = vector(1, 0, 0, 0).expand(1, like.shape[1], 4)
     rows: list[int] = []
     qubits: list[int] = []
     directions = [like.new_zeros(1, 0, 3)]
@@ -46,10 +51,10 @@ def fuse(rotations: list[Rotation], derivatives: bool = True) -> Fused:
             used = [qubit for qubit, row in enumerate(rotation.rows) if row >= 0]
             rows += [rotation.rows[qubit] for qubit in used]
             qubits += used
-            axis = like.new_tensor([[[float(axis == rotation.axis) for axis in range(3)]]])
-            directions.append(rotate(total[:, used] * like.new_tensor([1, -1, -1, -1]), axis))
+            axis = vector(*(axis == rotation.axis for axis in range(3))).view(1, 1, 3)
+            directions.append(rotate(chosen(total, 1, used) * vector(1, -1, -1, -1), axis))
         half = rotation.angles[..., None] / 2
-        turned = total[..., _ORDER[rotation.axis]] * like.new_tensor(_SIGN[rotation.axis])
+        turned = total[..., constant(_ORDER[rotation.axis], like.device)] * vector(*_SIGN[rotation.axis])
         total = half.cos() * total + half.sin() * turned
     return Fused(total, rows, qubits, join_samples(directions))
 
@@ -71,7 +76,8 @@ def measured_directions(rotations: list[Rotation]) -> Tensor:
 
 
 def _turned_z(turns: list[tuple[int, Tensor]]) -> Tensor:
-    vector = list(turns[0][1].new_tensor([0, 0, 1]))
+    like = turns[0][1]
+    vector = list(constant((0, 0, 1), like.device, like.dtype))
     for axis, angles in turns:
         angles = angles.contiguous()  # or the sines are not vectorised
         i, j, cos, sin = (axis + 1) % 3, (axis + 2) % 3, angles.cos(), angles.sin()

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from qview.quantum import clifford_form, ising_form, statevector
+from qview.quantum import clifford_form, hardware, ising_form, statevector
 from qview.quantum.program import Program
 
 _CLOSED_FORMS = (clifford_form, ising_form)
@@ -22,8 +22,7 @@ def fisher(program: Program, out: Tensor, portable: bool = False) -> None:
         statevector.fisher(program, out, portable)
         return
     engine, form = found
-    fast = out.is_cpu and not portable and not torch.is_grad_enabled()
-    (engine.fill if fast else engine.portable_fill)(form, program.n_qubits, out)
+    engine.fill(form, program.n_qubits, out, "torch" if portable else hardware.kernels_for(out.device))
 
 
 def z_expectations(program: Program, dtype: torch.dtype) -> Tensor:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from qview.quantum.program import Clifford
 
@@ -34,7 +36,7 @@ def pulled_back(clifford: Clifford, n_qubits: int) -> tuple[np.ndarray, np.ndarr
     return (x.T ^ 3 * z.T).astype(np.uint8), 1 - 2 * negative.astype(np.int8)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Products:
     """A recipe for the means of many strings, which shares their common beginnings.
 
@@ -48,6 +50,14 @@ class Products:
     nodes: np.ndarray
     """For each string, its node."""
     signs: np.ndarray
+
+
+@lru_cache(maxsize=8)
+def on_device(recipe: Products, device: torch.device) -> list[Tensor]:
+    """Its parents, factors, nodes and signs."""
+    arrays = recipe.parents, recipe.factors, recipe.nodes, recipe.signs
+    with torch.inference_mode(False):
+        return [torch.from_numpy(array).to(device) for array in arrays]
 
 
 def products(codes: np.ndarray, signs: np.ndarray) -> Products:

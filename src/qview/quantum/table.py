@@ -13,6 +13,7 @@ from torch import Tensor
 
 from qview import limits
 from qview.errors import QviewError
+from qview.quantum.hardware import chosen, constant
 from qview.quantum.local import fuse, join_samples
 from qview.quantum.program import Clifford, Coupling, Program
 
@@ -46,8 +47,8 @@ class GateTable:
         kept = [gate for gate, row in enumerate(self.rows) if row in renumbered]
         return replace(
             self,
-            masks=self.masks[:, kept],
-            entries=self.entries[:, kept],
+            masks=chosen(self.masks, 1, kept),
+            entries=chosen(self.entries, 1, kept),
             rows=[renumbered[self.rows[gate]] for gate in kept],
         )
 
@@ -67,40 +68,40 @@ def plan(program: Program, dtype: torch.dtype, derivatives: bool) -> GateTable:
         rows.extend(made or [ORDINARY] * gates[0].shape[1])
 
     stretches = program.stretches()
+    device = next(step.angles.device for step in program.steps if not isinstance(step, Clifford))
     for stretch in stretches:
         if isinstance(stretch, Coupling):
             add(_couplings(stretch))
         elif isinstance(stretch, Clifford):
-            add(_cliffords(stretch))
+            add(_cliffords(stretch, device, dtype))
         else:
             fused = fuse(stretch, derivatives)
             # Derivatives go after the rotations, so that these act on fewer vectors.
             directions = fused.directions
             if not (derivatives and stretch is stretches[-1]):
                 used = sorted({qubit for own in stretch for qubit in own.used or range(program.n_qubits)})
-                add(_local_gates(used, fused.quaternions[:, used].to(dtype)))
+                add(_local_gates(used, chosen(fused.quaternions, 1, used).to(dtype)))
                 directions = fused.directions_after()
             add(_pauli_gates(fused.qubits, directions.to(dtype)), fused.rows)
-    device = next(step.angles.device for step in program.steps if not isinstance(step, Clifford))
-    masks = join_samples([masks.to(device) for masks, _ in parts], program.n_samples)
-    entries = join_samples([entries.to(device, dtype) for _, entries in parts], program.n_samples)
+    masks = join_samples([masks for masks, _ in parts], program.n_samples)
+    entries = join_samples([entries.to(dtype) for _, entries in parts], program.n_samples)
     return GateTable(program.n_qubits, masks, entries, rows)
 
 
-def _single_qubit_masks(qubits: list[int]) -> Tensor:
-    return (1 << torch.tensor(qubits, dtype=torch.int64))[None, :, None].expand(1, -1, 2)
+def _single_qubit_masks(qubits: list[int], device: torch.device) -> Tensor:
+    return constant(tuple(1 << qubit for qubit in qubits), device)[None, :, None].expand(1, -1, 2)
 
 
 def _local_gates(qubits: list[int], quaternions: Tensor) -> Gates:
     w, x, y, z = quaternions.unbind(-1)
     entries = torch.stack([w, -z, -y, -x, w, z, y, -x], dim=-1)
-    return _single_qubit_masks(qubits), entries
+    return _single_qubit_masks(qubits, x.device), entries
 
 
 def _pauli_gates(qubits: list[int], directions: Tensor) -> Gates:
     x, y, z = directions.unbind(-1)
     zero = torch.zeros_like(x)
-    return _single_qubit_masks(qubits), torch.stack([z, zero, x, -y, -z, zero, x, y], dim=-1)
+    return _single_qubit_masks(qubits, x.device), torch.stack([z, zero, x, -y, -z, zero, x, y], dim=-1)
 
 
 def _couplings(step: Coupling) -> Gates:
@@ -114,6 +115,7 @@ def _couplings(step: Coupling) -> Gates:
     return torch.stack([both, both], dim=-1), torch.stack(entries, dim=-1)
 
 
-def _cliffords(step: Clifford) -> Gates:
-    masks = 1 << torch.tensor([[(wires[0], wires[-1]) for _, wires in step.gates]])
-    return masks, torch.tensor([[_CLIFFORD_ENTRIES[name] for name, _ in step.gates]], dtype=torch.float64)
+def _cliffords(step: Clifford, device: torch.device, dtype: torch.dtype) -> Gates:
+    masks = tuple((1 << wires[0], 1 << wires[-1]) for _, wires in step.gates)
+    entries = tuple(_CLIFFORD_ENTRIES[name] for name, _ in step.gates)
+    return constant(masks, device)[None], constant(entries, device, dtype)[None]

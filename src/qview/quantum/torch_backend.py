@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from qview.quantum.hardware import chosen, product
 from qview.quantum.table import ORDINARY, GateTable
 
 
@@ -25,13 +26,13 @@ def _vectors(table: GateTable) -> Tensor:
             vectors = torch.where(flip[:, None] != 0, result, vectors)
         else:
             made.append(result)
-    order = torch.tensor([ORDINARY, *(row for row in table.rows if row != ORDINARY)]).argsort()
-    return torch.cat([vectors, *made], dim=1)[:, order]
+    rows = [ORDINARY, *(row for row in table.rows if row != ORDINARY)]
+    return chosen(torch.cat([vectors, *made], dim=1), 1, sorted(range(len(rows)), key=rows.__getitem__))
 
 
 def covariance_of(vectors: Tensor) -> Tensor:
     """From (samples, 1 + rows, real numbers), the state first."""
-    gram = vectors @ vectors.mT
+    gram = product(vectors, vectors.mT)
     gram = gram / gram[:, :1, :1]
     return gram[:, 1:, 1:] - gram[:, 1:, :1] * gram[:, :1, 1:]
 

@@ -1,86 +1,72 @@
-"""Run gate tables on a GPU. One Triton program keeps one vector in registers through all its gates."""
+"""Run gate tables on a GPU's Triton kernels."""
 
-# Triton reads annotations as its own types, so the kernels have none.
-# mypy: allow-untyped-defs, allow-incomplete-defs
+from typing import Any
 
 import torch
-import triton
-import triton.language as tl
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
+from qview.quantum import triton_kernels
+from qview.quantum.hardware import constant
 from qview.quantum.table import ORDINARY, GateTable
 from qview.quantum.torch_backend import covariance_of
 
-# A longer vector no longer fits a block's registers; the plain torch back end takes over.
-MOST_QUBITS = 12
+
+def warps(n_qubits: int) -> int:
+    """Eight amplitudes to a thread."""
+    return max(1, (1 << n_qubits) // 256)
 
 
-@triton.jit
-def _gate(masks, entries, index, re, im):
-    select, flip = tl.load(masks).to(tl.int32), tl.load(masks + 1).to(tl.int32)
-    bits = index & select
-    for shift in tl.static_range(4):
-        bits ^= bits >> (8 >> shift)
-    odd = (bits & 1) == 1
-    stay_re = tl.where(odd, tl.load(entries + 4), tl.load(entries))
-    stay_im = tl.where(odd, tl.load(entries + 5), tl.load(entries + 1))
-    cross_re = tl.where(odd, tl.load(entries + 6), tl.load(entries + 2))
-    cross_im = tl.where(odd, tl.load(entries + 7), tl.load(entries + 3))
-    far_re, far_im = tl.gather(re, index ^ flip, 0), tl.gather(im, index ^ flip, 0)
-    new_re = stay_re * re - stay_im * im + cross_re * far_re - cross_im * far_im
-    new_im = stay_re * im + stay_im * re + cross_re * far_im + cross_im * far_re
-    return new_re, new_im
+def _launch(kernel: Any, table: GateTable, state: bool, *arguments: Any) -> None:
+    """One program for each sample's state, or for each of its derivative vectors."""
+    if not (state or table.n_rows):
+        return
+    made_at = sorted((row, gate) for gate, row in enumerate(table.rows) if row != ORDINARY)
+    rows, starts = (
+        constant(tuple(own), table.entries.device, torch.int32)
+        for own in (table.rows, [gate for _, gate in made_at] or [0])
+    )
+    with torch.cuda.device_of(table.entries):
+        kernel[(len(table.entries), 1 if state else table.n_rows)](
+            *(table.masks.contiguous(), table.entries.detach().contiguous(), rows, starts, *arguments),
+            *(len(table.rows), 1 + table.n_rows, 1 << table.n_qubits, state),
+            num_warps=warps(table.n_qubits),
+        )
 
 
-@triton.jit
-def _evolve(
-    masks, entries, rows, starts, vectors, n_gates, n_vectors, SIZE: tl.constexpr, STATE: tl.constexpr
-):
-    """With STATE: evolve the state, and make each derivative vector. Without: finish one of these."""
-    sample, index = tl.program_id(0).to(tl.int64), tl.arange(0, SIZE)
-    masks += sample * n_gates * 2
-    entries += sample * n_gates * 8
-    vectors += sample * n_vectors * 2 * SIZE
-    if STATE:
-        own, gate = vectors + index, tl.program_id(1)
-        re = (index == 0).to(vectors.dtype.element_ty)
-        im = tl.zeros_like(re)
-    else:
-        own, gate = vectors + (1 + tl.program_id(1)) * 2 * SIZE + index, tl.load(starts + tl.program_id(1))
-        re, im = tl.load(own), tl.load(own + SIZE)
-    while gate < n_gates:
-        row = tl.load(rows + gate)
-        if row < 0:
-            if tl.load(masks + 2 * gate + 1) != 0:
-                re, im = _gate(masks + 2 * gate, entries + 8 * gate, index, re, im)
-        elif STATE:
-            made_re, made_im = _gate(masks + 2 * gate, entries + 8 * gate, index, re, im)
-            tl.store(own + (1 + row) * 2 * SIZE, made_re)
-            tl.store(own + (1 + row) * 2 * SIZE + SIZE, made_im)
-        gate += 1
-    tl.store(own, re)
-    tl.store(own + SIZE, im)
+class _Vectors(torch.autograd.Function):
+    """(samples, 1 + rows, 2, amplitudes). The backward pass undoes the gates, so it needs only these."""
+
+    @staticmethod
+    def forward(context: Any, entries: Tensor, table: GateTable) -> Tensor:
+        vectors = entries.new_empty(len(entries), 1 + table.n_rows, 2, 1 << table.n_qubits)
+        stop = max((gate + 1 for gate, row in enumerate(table.rows) if row == ORDINARY), default=0)
+        for state in (True, False):
+            _launch(triton_kernels.evolve, table, state, vectors, stop)
+        context.table = table
+        context.save_for_backward(vectors)
+        return vectors
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, pull: Tensor) -> tuple[Tensor, None]:
+        table, (vectors,) = context.table, context.saved_tensors
+        pulls = pull.clone(memory_format=torch.contiguous_format)
+        gradients = pull.new_zeros(*pull.shape[:2], len(table.rows), 8)
+        for state in (False, True):
+            _launch(triton_kernels.rewind, table, state, vectors, pulls, gradients)
+        return gradients.sum(dim=1), None
 
 
 def covariances(table: GateTable, out: Tensor) -> None:
-    size, n_rows = 1 << table.n_qubits, table.n_rows
-    vectors = out.new_empty(len(out), 1 + n_rows, 2 * size)
-    made_at = sorted((row, gate) for gate, row in enumerate(table.rows) if row != ORDINARY)
-    rows, starts = (
-        torch.tensor(own, dtype=torch.int32, device=out.device)
-        for own in (table.rows, [g for _, g in made_at])
-    )
-    arguments = (
-        table.masks.contiguous(),
-        table.entries.contiguous(),
-        rows,
-        starts,
-        vectors,
-        len(rows),
-        1 + n_rows,
-        size,
-    )
-    warps = min(16, max(1, size // 256))
-    _evolve[(len(out), 1)](*arguments, True, num_warps=warps)
-    _evolve[(len(out), n_rows)](*arguments, False, num_warps=warps)
-    out.copy_(covariance_of(vectors))
+    def of(entries: Tensor) -> Tensor:
+        return covariance_of(_Vectors.apply(entries, table).flatten(2))
+
+    if table.entries.requires_grad:  # the vectors are a hundred times the matrices: make them again
+        out.copy_(checkpoint(of, table.entries, use_reentrant=False, preserve_rng_state=False))
+    else:
+        out.copy_(of(table.entries))
+
+
+def probabilities(table: GateTable) -> Tensor:
+    return _Vectors.apply(table.entries, table)[:, 0].square().sum(dim=1)

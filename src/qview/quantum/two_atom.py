@@ -41,4 +41,4 @@ class TwoAtomTwoQubit(AtomEncoding):
         return Program(self.n_qubits, len(numbers), steps)
 
     def score(self, z: Tensor) -> Tensor:
-        return z @ self.readout + self.readout.abs().sum()
+        return (z * self.readout).sum(dim=-1) + self.readout.abs().sum()
