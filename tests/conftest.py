@@ -1,8 +1,14 @@
+"""Imports nothing that a bare GPU machine lacks, so that tests/gpu runs there."""
+
+import os
+
 import pytest
 import torch
 from hypothesis import settings
 
-from tests.support import chemistry, collider
+# Triton reads this when it is first imported.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -16,6 +22,8 @@ def _one_thread_and_a_seed():
 
 @pytest.fixture(scope="session")
 def qm9_wheel(tmp_path_factory):
+    from tests.support import chemistry
+
     return chemistry.write_qm9_like(
         tmp_path_factory.mktemp("qm9") / "qm9like.whl", chemistry.small_smiles(150)
     )
@@ -23,6 +31,8 @@ def qm9_wheel(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def jetclass_folder(tmp_path_factory):
+    from tests.support import collider
+
     return collider.write_jetclass(tmp_path_factory.mktemp("jetclass"))
 
 

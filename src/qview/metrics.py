@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
 
 Score = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[float, np.ndarray]]
 
@@ -38,7 +37,8 @@ def _accuracy(predictions: np.ndarray, labels: np.ndarray, weights: np.ndarray) 
 
 
 def _loss(predictions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
-    return _mean(-log_softmax(logits(predictions), axis=1)[np.arange(len(labels)), labels], weights)
+    table = logits(predictions)
+    return _mean(np.logaddexp.reduce(table - table[np.arange(len(labels)), labels, None], axis=1), weights)
 
 
 def _shares(predictions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:

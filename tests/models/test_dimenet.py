@@ -1,13 +1,19 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import spherical_jn
 from torch_geometric.nn.models import dimenet as stock
 
 import qview
+from qview.models import geometry
 from qview.models.dimenet import DimeNetPlusPlus
 from qview.models.gates import ChannelGate, EdgeGate
 from qview.models.geometry import radius_graph
+from qview.models.spherical_basis import bessel_zeros, spherical_bessel
 from tests.support.chemistry import BENZENE, CUBANE, molecules
+from tests.support.made_up import tangles
 
 BATCH = molecules(BENZENE, "C", "CCCCCCCO", "CC#CC", CUBANE, "CO")
 
@@ -123,3 +129,45 @@ def test_a_molecules_output_does_not_depend_on_its_batch():
     model = awake(DimeNetPlusPlus(blocks=2))
     singly = torch.cat([model(**model.tensors(BATCH[index])) for index in range(len(BATCH))])
     torch.testing.assert_close(model(**model.tensors(BATCH)), singly, atol=1e-4, rtol=1e-4)
+
+
+@given(
+    st.integers(0, 99), st.lists(st.integers(0, 11), min_size=1, max_size=5), st.sampled_from([1.0, 2.5, 5.0])
+)
+def test_a_batch_from_packed_graphs_has_every_edge_and_triplet_once(seed, places, cutoff):
+    every, places = tangles(12, 7, seed), np.array(places)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(geometry, "PAIRS", 5 * 7**2)
+        packed = geometry.packed_graphs(every, None, cutoff, False, torch.float64)
+    graph, own = packed.batch(places, torch.from_numpy(places)), every[places]
+    molecule, positions = (
+        torch.tensor(np.nonzero(own.numbers > 1)[0]),
+        torch.tensor(own.positions[own.numbers > 1]),
+    )
+    atoms, edges = len(molecule), plain_radius_graph(positions, cutoff, molecule, None).T.tolist()
+    assert graph["numbers"][:atoms].tolist() == own.numbers[own.numbers > 1].tolist()
+    assert graph["molecule"].tolist() == molecule.tolist() + [len(own)] * (len(graph["molecule"]) - atoms)
+    found = list(zip(graph["source"].tolist(), graph["target"].tolist(), strict=True))
+    assert (
+        sorted(found[: len(edges)]) == sorted(map(tuple, edges))
+        and min(map(min, found[len(edges) :])) >= atoms
+    )
+    paths = [(*found[kj], *found[ji]) for kj, ji in zip(graph["incoming"], graph["outgoing"], strict=True)]
+    expected = [(k, j, j, i) for j, i in edges for k, middle in edges if middle == j and k != i]
+    assert (
+        sorted(paths[: len(expected)]) == sorted(expected) and min(map(min, paths[len(expected) :])) >= atoms
+    )
+    for (k, j, _, i), cosine in zip(paths[: len(expected)], graph["cosines"], strict=False):
+        arms = positions[j] - positions[k], positions[i] - positions[j]
+        assert cosine.item() == pytest.approx(torch.cosine_similarity(*arms, dim=0).item(), abs=1e-12)
+
+
+def test_bessel_functions_and_their_zeros_are_scipys():
+    x, zeros = np.linspace(0, 120, 500), bessel_zeros(16, 16)
+    for order in range(16):
+        assert np.abs(spherical_bessel(order, x) - spherical_jn(order, x)).max() < 1e-13
+        assert np.abs(spherical_jn(order, zeros[order])).max() < 1e-13
+        assert (
+            np.count_nonzero(np.diff(spherical_jn(order, np.linspace(1, zeros[order, -1] + 1, 900)) > 0))
+            == 16
+        )

@@ -49,6 +49,10 @@ def test_outputs_and_gradients_are_weavers(jets, training):
     found.square().sum().backward(), expected.square().sum().backward()
     gradients = [{name: value.grad for name, value in net.named_parameters()} for net in (model, stock)]
     torch.testing.assert_close(*gradients, atol=2e-3, rtol=1e-3)
+    statistics = [
+        {name: own for name, own in net.named_buffers() if "running" in name} for net in (model, stock)
+    ]
+    torch.testing.assert_close(*statistics)
 
 
 def test_token_i_is_rows_3i_to_3i_plus_2():

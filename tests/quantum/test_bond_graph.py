@@ -8,7 +8,8 @@ import torch
 import qview
 from qview.quantum import native, statevector
 from tests.support.chemistry import BENZENE, CUBANE, RING, disguised, molecules, one
-from tests.support.oracles import fisher_of, randomised
+from tests.support.made_up import randomised
+from tests.support.oracles import fisher_of
 
 
 @pytest.mark.parametrize(("smiles", "layers"), [("C1CO1", 1), ("N#CC=O", 1), ("CO", 2)])

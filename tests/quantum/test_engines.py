@@ -9,41 +9,9 @@ from hypothesis import strategies as st
 
 import qview
 from qview.quantum import pennylane_engine, statevector
-from qview.quantum.program import Clifford, Coupling, Program, Rotation
+from qview.quantum.program import Clifford
 from tests.support.chemistry import BENZENE, CUBANE, RING, molecules, small_smiles
-from tests.support.oracles import randomised
-
-CLIFFORDS = ("H", "CNOT", "S", "CNOT", "H", "S", "CNOT")
-
-
-def random_program(n_qubits, kinds, seed, samples=2):
-    generator = torch.Generator().manual_seed(seed)
-
-    def angles(*shape):
-        return (3 * torch.randn(*shape, generator=generator, dtype=torch.float64)).requires_grad_()
-
-    def pair():
-        return torch.randperm(n_qubits, generator=generator)[:2].tolist()
-
-    steps, rows = [], 0
-    for kind in [*kinds, 4]:
-        if kind < 3:
-            steps.append(Rotation(kind, angles(samples, n_qubits)))
-        elif kind < 6:
-            steps.append(
-                Rotation(kind - 3, angles(1, n_qubits), (-1, *range(rows + n_qubits - 2, rows - 1, -1)))
-            )
-            rows += n_qubits - 1
-        elif kind == 6:
-            steps.append(Clifford(tuple((name, tuple(pair()[: 1 + (name == "CNOT")])) for name in CLIFFORDS)))
-        else:
-            steps.append(
-                Coupling(
-                    torch.tensor([[pair(), [0, 0], pair()] for _ in range(samples)]), angles(samples, 3, 3)
-                )
-            )
-    return Program(n_qubits, samples, steps)
-
+from tests.support.made_up import random_program, randomised, sprays
 
 programs = st.builds(
     random_program, st.integers(2, 7), st.lists(st.integers(0, 7), max_size=9), st.integers(0, 99)
@@ -141,3 +109,15 @@ def test_the_kernels_run_on_a_processor_without_x86_extensions(tmp_path):
     settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", __file__, "-k", "any_program or adjoint or budget"]
     assert subprocess.run(command, env=os.environ | settings).returncode == 0
+
+
+def test_views_stay_exact_where_the_caller_has_lowered_torchs_precision():
+    circuit, jets = randomised(qview.OneParticleOneQubit()), sprays(64)
+    expected = qview.fisher(circuit, jets, dtype=torch.float64)
+    with torch.autocast("cpu"):
+        assert (qview.fisher(circuit, jets, differentiable=True) - expected).abs().max() < 1e-5
+    torch.set_float32_matmul_precision("medium")
+    try:
+        assert (qview.fisher(circuit, jets, differentiable=True) - expected).abs().max() < 1e-5
+    finally:
+        torch.set_float32_matmul_precision("highest")

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import qview
-from qview.quantum.frame import arrange
 from tests.support.chemistry import BENZENE, CUBANE, PYRIDINOL, RING, disguised, one
-from tests.support.oracles import fisher_of, randomised, two_atom_gates
+from tests.support.made_up import randomised
+from tests.support.oracles import fisher_of, two_atom_gates
 
 
 def exactly(smiles, positions):
@@ -78,7 +78,7 @@ def test_the_file_frame_does_depend_on_the_file():
 def test_the_canonical_frame_is_the_published_circuit_on_a_turned_molecule():
     molecule = one("C[C@H](N)O")
     count = molecule.numbers.shape[1]
-    (order,), (turned,), _ = arrange(molecule.numbers, molecule.positions, molecule.bonds, count, True)
+    (order,), (turned,), _ = qview.TwoAtomTwoQubit(count)._arrange(molecule)
     original = molecule.positions[0, order] - molecule.positions[0, order[0]]
     rotation = np.linalg.lstsq(original, turned - turned[0])[0]
     assert rotation @ rotation.T == pytest.approx(np.eye(3)) and np.linalg.det(rotation) == pytest.approx(1)

@@ -5,7 +5,7 @@ import qview
 from qview.quantum import statevector
 from tests.support.chemistry import molecules
 from tests.support.collider import random_jets
-from tests.support.oracles import randomised
+from tests.support.made_up import randomised
 
 MOLECULES, JETS = molecules("CC=O", "c1cnco1", "C#N"), random_jets([6, 3, 5])
 CASES = {

@@ -9,7 +9,8 @@ import qview
 from qview.quantum import native, statevector
 from qview.quantum.program import Clifford, Program, Rotation
 from tests.support.collider import random_jets
-from tests.support.oracles import fisher_of, one_particle_angles, one_particle_gates, randomised, z_of
+from tests.support.made_up import randomised
+from tests.support.oracles import fisher_of, one_particle_angles, one_particle_gates, z_of
 
 
 @pytest.mark.parametrize(("n_qubits", "layers"), [*((n, 1) for n in range(2, 13)), (4, 2)])

@@ -10,7 +10,7 @@ from examples.own_circuit import for_jets, for_molecules
 from qview.quantum import native
 from tests.support.chemistry import molecules
 from tests.support.collider import random_jets
-from tests.support.oracles import randomised
+from tests.support.made_up import randomised
 
 JETS = random_jets([10, 3])
 

@@ -6,7 +6,8 @@ import torch
 
 import qview
 from tests.support.chemistry import BENZENE, CUBANE, PYRIDINOL, RING, molecules, one
-from tests.support.oracles import fisher_of, randomised, two_atom_gates, z_of
+from tests.support.made_up import randomised
+from tests.support.oracles import fisher_of, two_atom_gates, z_of
 
 
 @pytest.mark.parametrize(

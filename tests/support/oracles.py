@@ -21,14 +21,6 @@ def fisher_of(gates, theta):
     return torch.from_numpy(4 * np.array(metric)[np.ix_(order, order)])
 
 
-def randomised(circuit, seed=0):
-    generator = torch.Generator().manual_seed(seed)
-    with torch.no_grad():
-        for parameter in circuit.parameters():
-            parameter.uniform_(-3, 3, generator=generator)
-    return circuit
-
-
 def two_atom_gates(circuit, molecule):
     """2A2Q in the file frame, for H, C, N, O and F."""
     atom, bond, distance = (getattr(circuit, name).tolist() for name in ("atom", "bond", "distance"))

@@ -16,6 +16,10 @@ def take(rows):
 STORED = Stored(lambda rows, _: {"ids": rows.astype(str), "fisher": rows * 1.0})
 
 
+def view(batch):
+    return batch.window.pick(batch.places).tolist()
+
+
 def place(samples):
     return samples.labels[:, None]
 
@@ -29,11 +33,9 @@ def test_an_epoch_holds_each_sample_once_with_its_own_view_and_resumes_at_any_st
     batches = list(feed.batches(order))
     assert len(batches) == feed.steps
     assert sorted(np.concatenate([own.samples.labels for own in batches])) == list(range(10, 10 + count))
-    assert all(
-        own.view.tolist() == own.samples.labels.tolist() == own.slots[:, 0].tolist() for own in batches
-    )
-    assert [own.view.tolist() for own in feed.batches(order[skipped * batch :])] == [
-        own.view.tolist() for own in batches[skipped:]
+    assert all(view(own) == own.samples.labels.tolist() == own.slots[:, 0].tolist() for own in batches)
+    assert [view(own) for own in feed.batches(order[skipped * batch :])] == [
+        view(own) for own in batches[skipped:]
     ]
 
 
@@ -70,5 +72,5 @@ def test_borrowed_views_stay_within_the_split_and_the_same_over_epochs():
     feed = Feed(take, range(100, 400), 16, 64, Borrowed(STORED, take, donors, 100), place)
     for epoch in range(2):
         for batch in feed.batches(feed.order(0, epoch)):
-            assert batch.view.tolist() == donors[batch.samples.labels - 100].tolist()
+            assert view(batch) == donors[batch.samples.labels - 100].tolist()
             assert batch.slots[:, 0].tolist() == batch.samples.labels.tolist()

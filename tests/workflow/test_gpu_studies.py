@@ -1,29 +1,14 @@
-"""`make gpu`. These fail, and do not skip, where there is no GPU."""
+"""Whole studies on a GPU, with the full environment. They fail, and do not skip, where there is no GPU."""
 
 import pandas as pd
 import pytest
-import torch
 
 import qview
-from tests.quantum.test_gradients import CASES
-from tests.support.chemistry import molecules, small_smiles
-from tests.support.oracles import randomised
+from tests.support.chemistry import molecules
+from tests.support.made_up import randomised
 from tests.support.studies import edited, jet_study, molecule_study, run
 
 pytestmark = pytest.mark.gpu
-
-
-@pytest.mark.parametrize("case", [*CASES, "paper size"])
-def test_views_and_gradients_are_the_cpus(case):
-    circuit, samples = CASES.get(case, lambda: (qview.TwoAtomTwoQubit(), molecules(*small_smiles(50))))()
-    results = []
-    for device in ("cpu", "cuda"):
-        circuit = randomised(circuit.cpu()).to(device)
-        (gradient,) = torch.autograd.grad(
-            qview.fisher(circuit, samples, differentiable=True).square().mean(), circuit.theta
-        )
-        results.append([qview.fisher(circuit, samples).cpu(), gradient.cpu(), circuit(samples).cpu()])
-    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-5)
 
 
 def test_lightning_gpu():
@@ -52,6 +37,7 @@ def test_a_molecule_study_gives_the_cpus_tables(qm9_wheel, in_tmp, edits):
 def test_a_jet_study_learns(jetclass_folder, in_tmp):
     edits = {
         "resources.device": "cuda",
+        "resources.cuda_graphs": True,
         "views.device": "cuda",
         "training.epochs": 60,
         "training.learning_rate": 0.02,

@@ -155,6 +155,7 @@ def test_every_source_file_belongs_to_a_stage_or_cannot_change_a_result():
             "cli",
             "download",
             "errors",
+            "exports",
             "files",
             "job",
             "limits",

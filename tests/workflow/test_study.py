@@ -77,13 +77,14 @@ def test_splits_are_disjoint_and_every_molecule_is_accounted_for(study):
 def test_each_stage_trains_on_its_own_samples_and_arms_of_a_seed_see_the_same_batches(
     finished, in_tmp, monkeypatch
 ):
-    seen, original = {}, Learner.inputs_and_targets
+    seen, original = {}, Learner.tensors
 
     def spy(self, batch):
-        seen.setdefault(self, []).append(batch.samples.ids.tolist())
+        if self.training:
+            seen.setdefault(self, []).append(batch.samples.ids.tolist())
         return original(self, batch)
 
-    monkeypatch.setattr(Learner, "inputs_and_targets", spy)
+    monkeypatch.setattr(Learner, "tensors", spy)
     plan = run(edited(finished[1], {"seeds": [0, 1]}), until="train")
     data = open_dataset(plan.root, folders(plan, "prepare")[0].name)
     circuit, *networks = seen.values()

@@ -6,7 +6,7 @@ import numpy as np
 import yaml
 
 from qview.errors import QviewError
-from qview.offline import write_export
+from qview.exports import write_export
 from qview.planning import Plan
 from qview.stages.shared import open_dataset
 from qview.training import checkpoints

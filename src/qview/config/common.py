@@ -150,6 +150,8 @@ class Training(Optimisation):
     """Draw `samples` afresh from the whole training split each epoch."""
     shuffle_window: Count | None = None
     """Samples held in memory and shuffled together. By default 65,536, or fewer where samples are large."""
+    precision: Literal["float32", "tf32", "bfloat16"] = "float32"
+    """Of the network's matrix products in training. On a CPU, `tf32` is `float32`."""
 
 
 class CircuitSettings(Section):
@@ -233,7 +235,9 @@ class Resources(Section):
     runs_per_gpu: Count = 1
     """Jobs that may share one GPU of a workstation."""
     cuda_graphs: bool = False
-    """Replay DimeNet++'s training step as a CUDA graph."""
+    """Replay the network's passes as CUDA graphs."""
+    compile: bool = False
+    """Train through `torch.compile`. It needs a C++ compiler, and takes minutes to start."""
     checkpoint_seconds: Annotated[float, Field(ge=0), BeforeValidator(_number)] = 60.0
     """Time between checkpoints."""
 
@@ -290,8 +294,8 @@ class Study(Section):
             raise ValueError(
                 f"compare.metric: {self.metric()} does not suit this target; use {' or '.join(allowed)}"
             )
-        if self.resources.cuda_graphs and (self.kind, self.resources.device) != ("molecules", "cuda"):
-            raise ValueError("resources.cuda_graphs: it needs molecules and resources.device cuda; remove it")
+        if self.resources.cuda_graphs and (self.resources.device != "cuda" or self.kind == "images"):
+            raise ValueError("resources.cuda_graphs: it needs resources.device cuda, and molecules or jets")
         split, samples = self.data.split, self.training.samples
         if samples and isinstance(split.train, int) and split.train < samples:
             raise ValueError(

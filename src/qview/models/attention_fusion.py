@@ -7,6 +7,7 @@ from weaver.nn.model.ParticleTransformer import Embed
 
 from qview.models.blocks import as_blocks
 from qview.models.cpu_layers import speed_up
+from qview.models.masked_norm import batch_norm
 
 
 class ViewTokens(nn.Module):
@@ -39,7 +40,7 @@ class PairBias(nn.Module):
 
     def forward(self, view: Tensor, occupied: Tensor) -> Tensor:
         """(samples, heads, qubits, qubits), from the view and the mask of occupied qubits."""
-        pairs = (occupied[:, :, None] & occupied[:, None]).nonzero(as_tuple=True)
-        values = self.output(self.hidden(self.norm(as_blocks(view, self.side)[pairs].flatten(1))).relu())
-        bias = values.new_zeros(*occupied.shape, occupied.shape[1], values.shape[1])
-        return bias.index_put(pairs, values).permute(0, 3, 1, 2)
+        pairs = (occupied[:, :, None] & occupied[:, None])[..., None].to(view.dtype)
+        blocks = batch_norm(self.norm, as_blocks(view, self.side).flatten(3).flatten(0, 2), pairs.view(-1, 1))
+        values = self.output(self.hidden(blocks).relu()).unflatten(0, pairs.shape[:3])
+        return (values * pairs).permute(0, 3, 1, 2)

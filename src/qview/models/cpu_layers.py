@@ -34,12 +34,21 @@ class _LinearFunction(torch.autograd.Function):
         )
 
 
+def _by_hand(inputs: Tensor) -> bool:
+    """The compiler and autocast have their own ways."""
+    return inputs.is_cpu and not (torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"))
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    suited = _by_hand(inputs) and inputs.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+    if suited and inputs.dim() > 1 and inputs.numel() * len(weight) >= SMALLEST_PRODUCT:
+        return _LinearFunction.apply(inputs, weight, bias)
+    return nn.functional.linear(inputs, weight, bias)
+
+
 class Linear(nn.Linear):
     def forward(self, inputs: Tensor) -> Tensor:
-        large = inputs.dim() > 1 and inputs.numel() * self.out_features >= SMALLEST_PRODUCT
-        if large and inputs.is_cpu and inputs.dtype == torch.float32:
-            return _LinearFunction.apply(inputs, self.weight, self.bias)
-        return super().forward(inputs)
+        return linear(inputs, self.weight, self.bias)
 
 
 class Dropout(nn.Dropout):
@@ -47,7 +56,7 @@ class Dropout(nn.Dropout):
 
     def forward(self, inputs: Tensor) -> Tensor:
         dropped = round(self.p * 2**16)
-        if not (self.training and inputs.is_cpu and 0 < dropped < 2**16):
+        if not (self.training and _by_hand(inputs) and 0 < dropped < 2**16):
             return super().forward(inputs)
         bits = torch.empty(-(-inputs.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
         draws = bits.view(torch.int16)[: inputs.numel()].view(inputs.shape).to(inputs.dtype)
@@ -56,8 +65,6 @@ class Dropout(nn.Dropout):
 
 def speed_up(network: nn.Module) -> None:
     """In place; parameters and their names stay as they are."""
-    stand_ins: dict[type, type] = {nn.Dropout: Dropout}
-    if torch.backends.mkldnn.is_available():
-        stand_ins[nn.Linear] = Linear
+    stand_ins: dict[type, type] = {nn.Dropout: Dropout, nn.Linear: Linear}
     for module in network.modules():
         module.__class__ = stand_ins.get(type(module), type(module))

@@ -11,7 +11,9 @@ from torch_geometric.nn.models.dimenet import (
 )
 
 from qview.models.cpu_layers import speed_up
-from qview.models.geometry import SphericalBasis, padded, radius_graph, triplets
+from qview.models.geometry import packed_graphs
+from qview.models.packing import Packed, Tensors
+from qview.models.spherical_basis import SphericalBasis
 from qview.samples import Molecules
 
 
@@ -50,15 +52,11 @@ class DimeNetPlusPlus(nn.Module):
         self.fusion: nn.Module | None = None
         speed_up(self)
 
-    def tensors(self, molecules: Molecules, slots: np.ndarray | None = None) -> dict[str, Tensor]:
-        graph = radius_graph(molecules, slots, self.cutoff, self.hydrogens)
-        graph |= triplets(graph)
-        del graph["directions"]
-        graph = padded(graph, self.cutoff)
-        dtype = self.rbf.freq.dtype
-        return {
-            name: tensor.to(dtype) if tensor.is_floating_point() else tensor for name, tensor in graph.items()
-        }
+    def pack(self, molecules: Molecules, slots: np.ndarray | None = None) -> Packed:
+        return packed_graphs(molecules, slots, self.cutoff, self.hydrogens, self.rbf.freq.dtype)
+
+    def tensors(self, molecules: Molecules, slots: np.ndarray | None = None) -> Tensors:
+        return self.pack(molecules, slots).whole()
 
     def forward(
         self,
@@ -77,7 +75,7 @@ class DimeNetPlusPlus(nn.Module):
         rbf = self.rbf(lengths)
         scaled = lengths / self.cutoff
         radial = self.sbf.of_length(scaled) * self.rbf.envelope(scaled)[:, None, None]
-        sbf = (radial[incoming] * self.sbf.of_angle(cosines)[..., None]).flatten(1)
+        sbf = (radial.index_select(0, incoming) * self.sbf.of_angle(cosines)[..., None]).flatten(1)
         factor, embedded = None, self.emb.emb(numbers)
         if self.fusion is not None:
             sample = molecule.clamp(max=len(counts) - 1)

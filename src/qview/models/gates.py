@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from qview.models.blocks import as_blocks
 from qview.models.cpu_layers import speed_up
+from qview.models.masked_norm import centred
 
 
 class EdgeGate(nn.Module):
@@ -81,13 +82,12 @@ class _Standardise(nn.Module):
         self.register_buffer("moments", torch.stack([torch.zeros(features), torch.ones(features)]))
 
     def forward(self, values: Tensor, seen: Tensor) -> Tensor:
-        mean, variance = self.moments
         if self.training:
-            shares = seen[:, 0] / seen.sum().clamp(min=1)
-            mean = shares @ values
-            variance = shares @ (values - mean).square()
+            deviations, mean, variance = centred(values, seen)
             self.moments.lerp_(torch.stack([mean, variance]).detach(), 0.1)
-        return (values - mean) * (variance + 1e-4).rsqrt()
+        else:
+            deviations, variance = values - self.moments[0], self.moments[1]
+        return deviations * (variance + 1e-4).rsqrt()
 
 
 def _blocks(view: Tensor, side: int, sample: Tensor, row: Tensor, column: Tensor) -> tuple[Tensor, Tensor]:

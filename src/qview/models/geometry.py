@@ -1,19 +1,19 @@
-"""A batch of molecules as a radius graph, and DimeNet's spherical basis on it."""
+"""Molecules as radius graphs, with the triplets that DimeNet needs."""
 
 import numpy as np
 import torch
-from numpy.polynomial import chebyshev
-from scipy.optimize import brentq
-from scipy.special import spherical_jn
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.functional import pad
 
 from qview.models.blocks import qubits_of
+from qview.models.packing import Packed, Tensors, spread
 from qview.samples import Molecules
 
+# Pairs of atoms whose distances are in memory at once.
+PAIRS = 1 << 21
 
-def radius_graph(
-    molecules: Molecules, slots: np.ndarray | None, cutoff: float, hydrogens: bool
-) -> dict[str, Tensor]:
+
+def radius_graph(molecules: Molecules, slots: np.ndarray | None, cutoff: float, hydrogens: bool) -> Tensors:
     """Atoms, and edges source -> target in order of target. `qubit` is each atom's qubit, or -1."""
     kept = molecules.numbers > (0 if hydrogens else 1)
     molecule, atom = np.nonzero(kept)
@@ -38,80 +38,74 @@ def radius_graph(
     return tensors
 
 
-def triplets(graph: dict[str, Tensor]) -> dict[str, Tensor]:
-    """For each path k -> j -> i with k != i: its two edges, and the cosine between them."""
-    source, target = graph["source"].numpy(), graph["target"].numpy()
-    degree = np.bincount(target, minlength=len(graph["numbers"]))
-    outgoing, incoming = _ranges((np.cumsum(degree) - degree)[source], degree[source])
-    onward = source[incoming] != target[outgoing]
-    edges = {"incoming": torch.from_numpy(incoming[onward]), "outgoing": torch.from_numpy(outgoing[onward])}
-    first, second = (graph["directions"].numpy()[edge.numpy()] for edge in edges.values())
-    return edges | {"cosines": torch.from_numpy(np.einsum("ij,ij->i", first, second))}
+def packed_graphs(
+    molecules: Molecules, slots: np.ndarray | None, cutoff: float, hydrogens: bool, dtype: torch.dtype
+) -> Packed:
+    """Atoms and edges are kept. Triplets, which are many times more, follow from them by counting."""
+    step = max(1, PAIRS // molecules.numbers.shape[1] ** 2)
+    parts = [slice(start, start + step) for start in range(0, len(molecules), step)]
+    pieces = [
+        _compact(
+            radius_graph(molecules[part], None if slots is None else slots[part], cutoff, hydrogens), dtype
+        )
+        for part in parts
+    ]
+    flat = {name: torch.cat([piece[name] for piece in pieces]) for name in pieces[0]}
+    sizes = flat.pop("sizes")
+    flat["first_edge"] = flat["degree"].cumsum(0) - flat["degree"]
+    # One more atom and edge, from which all padding is copied.
+    fill = {"qubit": -1, "lengths": cutoff, "first_edge": len(flat["lengths"])}
+    flat = {
+        name: torch.cat([own, own.new_full((1, *own.shape[1:]), fill.get(name, 0))])
+        for name, own in flat.items()
+    }
+    counts = sizes[:, 0].contiguous()
+    return Packed(
+        {"counts": counts, "first_atom": counts.cumsum(0) - counts}, flat, sizes.numpy(), _batch_graph
+    )
 
 
-def padded(graph: dict[str, Tensor], cutoff: float) -> dict[str, Tensor]:
-    """Round each size up by at most 3 %, so that few shapes occur and their compiled kernels are reused.
+def _compact(graph: Tensors, dtype: torch.dtype) -> Tensors:
+    degree = torch.bincount(graph["target"], minlength=len(graph["numbers"]))
+    of_atom = torch.stack([torch.ones_like(degree), degree, degree * (degree - 1)], dim=1)
+    return {name: graph[name] for name in ("numbers", "qubit") if name in graph} | {
+        "sizes": of_atom.new_zeros(len(graph["counts"]), 3).index_add_(0, graph["molecule"], of_atom),
+        "degree": degree,
+        "to_source": (graph["source"] - graph["target"]).short(),
+        "lengths": graph["lengths"].to(dtype),
+        "directions": graph["directions"].to(dtype),
+    }
 
-    The added atoms, edges and triplets touch only each other, and belong to one added molecule.
-    """
-    atoms, edges = len(graph["numbers"]), len(graph["lengths"])
-    fill = {"molecule": len(graph["counts"]), "qubit": -1, "lengths": cutoff}
-    fill |= {"source": atoms, "target": atoms, "incoming": edges, "outgoing": edges}
 
-    def pad(name: str, values: Tensor) -> Tensor:
-        step = 1 << max(0, len(values).bit_length() - 6)
-        return torch.cat([values, values.new_full((step - len(values) % step,), fill.get(name, 0))])
+def _batch_graph(rows: Tensors, flat: Tensors, n_atoms: int, n_edges: int, n_triplets: int) -> Tensors:
+    """The atoms, edges and triplets that pad a batch touch only each other, in one added molecule."""
+    rows, last_atom, last_edge = dict(rows), len(flat["numbers"]) - 1, len(flat["lengths"]) - 1
+    first_atom = pad(rows.pop("first_atom"), (0, 1), value=last_atom)
+    molecule, rank = spread(pad(rows["counts"], (0, 1)), n_atoms)
+    atom = (first_atom[molecule] + rank).clamp_(max=last_atom)
+    degree = flat["degree"][atom]
+    target, rank = spread(degree, n_edges)
+    edge = (flat["first_edge"][atom][target] + rank).clamp_(max=last_edge)
+    source = target + flat["to_source"][edge]
+    incoming, outgoing = triplets(source, target, degree, n_triplets)
+    directions = flat["directions"][edge]
+    cosines = (directions.index_select(0, incoming) * directions.index_select(0, outgoing)).sum(dim=1)
+    atoms = {name: flat[name][atom] for name in ("numbers", "qubit") if name in flat} | {"molecule": molecule}
+    edges = {"source": source, "target": target, "lengths": flat["lengths"][edge]}
+    return rows | atoms | edges | {"incoming": incoming, "outgoing": outgoing, "cosines": cosines}
 
-    return {name: values if name == "counts" else pad(name, values) for name, values in graph.items()}
+
+def triplets(source: Tensor, target: Tensor, degree: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """The two edges of each path k -> j -> i with k != i. The last edge gets those that `size` adds."""
+    outgoing, rank = spread((degree[source] - 1).clamp_(min=0), size)
+    incoming = (degree.cumsum(0) - degree)[source].index_select(0, outgoing) + rank
+    incoming.clamp_(max=len(source) - 1)
+    # The edges into j stand in order of k, so the one from i is stepped over.
+    incoming += source.index_select(0, incoming) >= target.index_select(0, outgoing)
+    return incoming.clamp_(max=len(source) - 1), outgoing
 
 
 def _ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The concatenated ranges start..start+length, and beside each value the number of its range."""
     owner = np.repeat(np.arange(len(starts)), lengths)
     return owner, np.arange(len(owner)) + (starts - np.cumsum(lengths) + lengths)[owner]
-
-
-def _bessel_zeros(orders: int, count: int) -> np.ndarray:
-    zeros = [np.pi * np.arange(1, count + orders)]
-    for order in range(1, orders):  # the zeros of one order lie between those of the one before
-        brackets = zip(zeros[-1][:-1], zeros[-1][1:], strict=True)
-        zeros.append(
-            np.array([brentq(lambda x, n=order: spherical_jn(n, x), *bracket) for bracket in brackets])
-        )
-    return np.array([row[:count] for row in zeros])
-
-
-class SphericalBasis(nn.Module):
-    """Spherical Bessel functions of length times spherical harmonics of angle.
-
-    The Bessel functions are Chebyshev series, exact to rounding. Their closed forms take seconds to
-    derive and lose half their digits at bond lengths.
-    """
-
-    series: Tensor
-
-    def __init__(self, spherical: int, radial: int) -> None:
-        super().__init__()
-        self.spherical, self.radial = spherical, radial
-        zeros, order = _bessel_zeros(spherical, radial), np.arange(spherical)[:, None]
-        norm = np.sqrt(2 * (2 * order + 1) / (4 * np.pi)) / np.abs(spherical_jn(order + 1, zeros))
-        nodes = chebyshev.chebpts1(int(zeros.max() / 2) + 26)
-        values = norm * spherical_jn(order, zeros * (nodes[:, None, None] + 1) / 2)
-        series = chebyshev.chebfit(nodes, values.reshape(len(nodes), -1), len(nodes) - 1)
-        self.register_buffer("series", torch.from_numpy(series), persistent=False)
-
-    def of_length(self, scaled: Tensor) -> Tensor:
-        """(edges, spherical, radial), for lengths as a share of the cutoff."""
-        terms = (2 * scaled.double() - 1).acos()[:, None] * torch.arange(
-            len(self.series), device=scaled.device
-        )
-        return (
-            (terms.cos() @ self.series.double()).to(scaled.dtype).unflatten(1, (self.spherical, self.radial))
-        )
-
-    def of_angle(self, cosines: Tensor) -> Tensor:
-        """(..., spherical) Legendre polynomials."""
-        values = [torch.ones_like(cosines), cosines]
-        for n in range(1, self.spherical - 1):
-            values.append(((2 * n + 1) * cosines * values[n] - n * values[n - 1]) / (n + 1))
-        return torch.stack(values[: self.spherical], dim=-1)

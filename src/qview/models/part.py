@@ -8,8 +8,10 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 from weaver.nn.model import ParticleTransformer as weaver
 
-from qview.models.cpu_layers import speed_up
+from qview.models.cpu_layers import linear, speed_up
 from qview.models.jet_features import FEATURE_COUNTS, particle_features
+from qview.models.masked_norm import batch_norm
+from qview.models.packing import Packed, Tensors, spread
 from qview.samples import Jets
 
 
@@ -43,7 +45,7 @@ class ParticleTransformer(weaver.ParticleTransformer):
         self.pair_bias: nn.Module | None = None
         speed_up(self)
 
-    def tensors(self, jets: Jets, slots: np.ndarray | None = None) -> dict[str, Tensor]:
+    def pack(self, jets: Jets, slots: np.ndarray | None = None) -> Packed:
         arrays = {
             "features": particle_features(jets, self.features),
             "vectors": np.ascontiguousarray(jets.vectors.transpose(0, 2, 1)),
@@ -51,18 +53,44 @@ class ParticleTransformer(weaver.ParticleTransformer):
         }
         if slots is not None:
             arrays["occupied"] = slots >= 0
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        rows, counts = (
+            {name: torch.from_numpy(array) for name, array in arrays.items()},
+            arrays["real"].sum(axis=1),
+        )
+        return Packed(rows, sizes=(counts * (counts + 1) // 2)[:, None], expand=_with_pairs)
+
+    def tensors(self, jets: Jets, slots: np.ndarray | None = None) -> Tensors:
+        return self.pack(jets, slots).whole()
+
+    def _pair_logits(self, vectors: Tensor, jet: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        """weaver's sparse pair embedding, on a padded list of pairs instead of one that the device counts."""
+        count, _, particles = vectors.shape
+        own, real = jet.clamp(max=count - 1), (jet < count)[:, None].to(vectors.dtype)
+        values = self.pair_embed.pairwise_lv_fts(vectors[own, :, first], vectors[own, :, second])
+        for layer in self.pair_embed.embed:
+            if isinstance(layer, nn.BatchNorm1d):
+                values = batch_norm(layer, values, real)
+            elif isinstance(layer, nn.Conv1d):
+                values = linear(values, layer.weight[..., 0], layer.bias)
+            else:
+                values = layer(values)
+        logits = values.new_zeros(count + 1, particles, particles, self.heads)
+        logits = logits.index_put_((jet, first, second), values).index_put_((jet, second, first), values)
+        return logits[:-1].permute(0, 3, 1, 2).contiguous()
 
     def forward(
         self,
         features: Tensor,
         vectors: Tensor,
         real: Tensor,
+        jet: Tensor,
+        first: Tensor,
+        second: Tensor,
         occupied: Tensor | None = None,
         view: Tensor | None = None,
     ) -> Tensor:
         tokens = self.embed(features)
-        bias = self.pair_embed(vectors, mask=real[:, None])
+        bias = self._pair_logits(vectors, jet, first, second)
         if self.pair_bias is not None:
             extra = self.pair_bias(view, occupied)
             bias = bias + pad(extra, (0, real.shape[1] - extra.shape[-1]) * 2)
@@ -74,3 +102,13 @@ class ParticleTransformer(weaver.ParticleTransformer):
         for block in self.blocks:
             tokens = block(tokens, padding_mask=~real, attn_mask=bias)
         return self.fc(self._forward_aggregator(tokens, ~real))
+
+
+def _with_pairs(rows: Tensors, _: Tensors, size: int) -> Tensors:
+    """Each pair of a jet's particles, with first >= second. The padding belongs to one added jet."""
+    real = rows["real"]
+    counts = real.sum(dim=1)
+    jet, rank = spread(pad(counts * (counts + 1) // 2, (0, 1)), size)
+    lower = torch.tril_indices(real.shape[1], real.shape[1], device=real.device)
+    first, second = lower.index_select(1, rank * (jet < len(real)))
+    return rows | {"jet": jet, "first": first, "second": second}

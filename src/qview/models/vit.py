@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from qview.models.cpu_layers import speed_up
 from qview.models.orthogonal import OrthogonalLayer
+from qview.models.packing import Packed
 from qview.samples import IMAGE_SHAPE, Images
 
 
@@ -133,6 +134,9 @@ class VisionTransformer(nn.Module):
             "extras": images.extras,
         }
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def pack(self, images: Images, slots: None = None) -> Packed:
+        return Packed(self.tensors(images))
 
     def tokens(self, places: Tensor, values: Tensor) -> Tensor:
         patches = values.new_zeros(len(values), len(self._place_of_pixel)).scatter_add_(1, places, values)

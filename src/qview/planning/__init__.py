@@ -35,7 +35,7 @@ class Plan:
         """By the path of their result."""
         self.demands: dict[str, Demand] = {}
         self.disk_bytes: dict[str, int] = {}
-        self._digests = cache(lambda path: content_digests(Path(path), Path(RESOURCES, ".digests")))
+        self._digests = cache(lambda path: content_digests(Path(path)))
         described = []
         for cell in cells:
             data = self._data(cell.study)

@@ -68,9 +68,10 @@ def fisher(study: Any) -> Demand:
 def train(study: Any, stored_views: bool) -> Demand:
     resources, training = study.resources, study.training
     gpu = int(resources.device == "cuda")
-    # Two windows of the training split are in memory at once, and one of the validation split.
-    held = min(3 * study.shuffle_window(), split_size(study, "train", "validation", "test"))
+    # Two windows of the training split are in memory at once, and two of the validation split.
+    held = min(4 * study.shuffle_window(), split_size(study, "train", "validation", "test"))
     memory = held * (study.sample_bytes() + (view_bytes(study) if stored_views else 0))
+    memory *= 1 + gpu  # a window's inputs are made whole before they go to the GPU
     activations = training.batch_size * study.step_seconds() * 1000
     samples = training.epochs * (
         (training.samples or split_size(study, "train")) + split_size(study, "validation") / 3

@@ -11,7 +11,7 @@ from qview import plugins
 from qview.files import read_json, write_json
 
 PACKAGE = Path(__file__).parents[1]
-_LEARNING = ("training/*.py", "metrics.py", "stages/shared.py")
+_LEARNING = ("training/*.py", "models/packing.py", "metrics.py", "stages/shared.py")
 # The source that decides each stage's results. Later stages inherit it through their inputs' names.
 STAGE_SOURCES = {
     "prepare": ("stages/prepare.py", "data/*.py", "samples.py", "tasks/*.py"),
@@ -22,6 +22,8 @@ STAGE_SOURCES = {
     "compare": ("stages/compare.py", "stats.py", "arms.py", "spreadsheet.py"),
     "report": ("stages/report.py", "report/*.py", "report/*.html"),
 }
+# The digests of data files that were read before.
+KNOWN_DIGESTS = Path("resources", ".digests")
 
 
 def short_hash(value: Any) -> str:
@@ -52,10 +54,10 @@ def own_code_digest(reference: str | None) -> str | None:
     return reference and code_digest(plugins.source_of(reference))
 
 
-def content_digests(path: Path, memory: Path) -> dict[str, str]:
+def content_digests(path: Path) -> dict[str, str]:
     """SHA-256 of a file, or of a folder's files by relative name; nothing where the path is absent.
 
-    A digest is remembered under `memory`, and taken again only when its file has been touched.
+    A digest is remembered, and taken again only when its file has been touched.
     """
     if not path.exists():
         return {}
@@ -65,7 +67,7 @@ def content_digests(path: Path, memory: Path) -> dict[str, str]:
             file.relative_to(path).as_posix(): file for file in sorted(path.rglob("*")) if file.is_file()
         }
         files = {name: file for name, file in found.items() if "/." not in f"/{name}"}
-    record = memory / f"{short_hash(str(path.resolve()))}.json"
+    record = KNOWN_DIGESTS / f"{short_hash(str(path.resolve()))}.json"
     known = read_json(record) if record.exists() else {}
     current = {}
     for name, file in files.items():

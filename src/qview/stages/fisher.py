@@ -8,16 +8,13 @@ import numpy as np
 from qview.errors import QviewError
 from qview.job import Job
 from qview.progress import Progress
-from qview.quantum import engines
+from qview.quantum.checked import checked_fisher
 from qview.quantum.circuit import Circuit
 from qview.samples import Columns, Samples
 from qview.stages.shared import load_circuit, open_dataset
 from qview.store import Store
 from qview.training import devices
 from qview.training.runs import Dataset
-
-CHECKED_ROWS = 2
-TOLERANCE = 1e-4
 
 
 def _inputs(job: Job) -> tuple[Dataset, Circuit]:
@@ -40,23 +37,7 @@ def create_view_store(
 
 
 def view_columns(circuit: Circuit, samples: Samples, engine: str, progress: Progress) -> Columns:
-    matrices = np.empty((len(samples), circuit.n_rows, circuit.n_rows), np.float32)
-    step = 4096 if engine == "native" and circuit.n_qubits <= 12 else 16
-    for start in range(0, len(samples), step):
-        part = samples[start : start + step]
-        matrices[start : start + step] = engines.fisher(circuit, part, engine=engine).cpu()
-        progress.advance(len(part))
-    checked = np.linspace(0, len(samples) - 1, CHECKED_ROWS).astype(int)
-    # Past 16 qubits the portable path takes minutes for a single state-vector row.
-    if circuit.n_qubits <= 16:
-        error = np.abs(
-            engines.fisher(circuit, samples[checked], engine="torch").cpu().numpy() - matrices[checked]
-        ).max()
-        if not error < TOLERANCE:
-            raise QviewError(
-                f"The {engine} engine is off by {error:.2g} from plain torch on this machine. Nothing "
-                "was stored."
-            )
+    matrices = checked_fisher(circuit, samples, engine, progress)
     return {"ids": samples.ids, "slots": circuit.place(samples), "fisher": matrices}
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,9 +54,7 @@ def prepare(job: Job) -> dict[str, Any]:
     _fill(store, _drawn(pools, dealt, reading.left_out))
     _require_all_classes(store)
     write_csv(pd.DataFrame(reading.left_out, columns=["id", "reason"]), job.path / "left_out.csv")
-    if "numbers" in example:
-        trained = store.take(np.arange(*facts["splits"]["train"]), ["numbers"])["numbers"]
-        facts["elements"] = np.setdiff1d(trained, [0]).tolist()
+    facts |= task(settings["kind"]).training_facts(partial(store.take, np.arange(*facts["splits"]["train"])))
     log.info(
         ", ".join(f"{count:,} {split}" for split, count in counts.items())
         + f"; {len(reading.left_out):,} left out"
@@ -78,7 +77,7 @@ def _own_checksums(job: Job) -> dict[str, str]:
             raise QviewError(
                 f"data.path: {path} does not exist. Paths start from the folder in which snakemake runs."
             )
-        digests = content_digests(path, Path("resources", ".digests"))
+        digests = content_digests(path)
         if short_hash(digests) != planned:
             raise QviewError(f"{path} has changed since this study started. Run the same command again.")
         many = {f"{path.name}/ ({len(digests):,} files)": f"hash of sha256s:{planned}"}

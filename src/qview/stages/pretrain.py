@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from qview.errors import QviewError
 from qview.job import Job
+from qview.models.packing import Packed
 from qview.quantum.circuit import Circuit
 from qview.quantum.native import closed_form
 from qview.samples import Samples
@@ -28,11 +29,14 @@ class Readout(nn.Module):
         self.circuit = circuit
         self.linear = nn.Linear(circuit.n_qubits, outputs) if outputs else None
 
-    def tensors(self, samples: Samples, slots: None) -> dict[str, Tensor]:
-        return self.circuit.encoded(samples)
+    def tensors(self, samples: Samples, slots: np.ndarray | None) -> dict[str, Tensor]:
+        return self.circuit.encode(samples)
+
+    def pack(self, samples: Samples, slots: np.ndarray | None) -> Packed:
+        return Packed(self.circuit.encode(samples))
 
     def forward(self, **encoding: Tensor) -> Tensor:
-        z = self.circuit.z_expectations(encoding)
+        z = self.circuit.z_expectations(self.circuit.moved(encoding))
         return self.linear(z) if self.linear else self.circuit.score(z)[:, None]
 
 
@@ -57,13 +61,12 @@ def pretrain(job: Job) -> dict[str, Any]:
     if section:
         objective, published = _objective(data, circuit, section["readout"] == "published")
         torch.manual_seed(arguments["seed"])
-        train, validation = (
-            Feed(data.take, data.rows(s), section["batch_size"])
-            for s in ("circuit_train", "circuit_validation")
-        )
         with devices.claim(job.options["gpu"], job.options["threads"]) as device:
-            learner = Learner(Readout(circuit, None if published else objective.outputs), objective).to(
-                device
+            readout = Readout(circuit, None if published else objective.outputs)
+            learner = Learner(readout, objective).to(device)
+            train, validation = (
+                Feed(data.take, data.rows(split), section["batch_size"], pack=readout.pack)
+                for split in ("circuit_train", "circuit_validation")
             )
             try:
                 record = Training(

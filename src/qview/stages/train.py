@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.parquet
 import torch
 
-from qview.arms import ARMS
 from qview.files import atomic
 from qview.job import Job
 from qview.metrics import rejection
@@ -17,6 +16,7 @@ from qview.store import Store
 from qview.training import checkpoints, devices
 from qview.training.learner import Predictions
 from qview.training.loop import Diverged, scores
+from qview.training.passes import Shortcuts
 from qview.training.runs import Run, computed_views
 from qview.training.views import Stored, Views
 
@@ -34,7 +34,8 @@ def train(job: Job) -> dict[str, Any]:
         circuit = circuit_of(Path(options["root"]), settings, data.facts["kind"])
         if options.get("views_on_gpu"):
             circuit.to(device)
-        run = Run(settings, data, circuit, _views(job, circuit), device)
+        shortcuts = Shortcuts(device.type == "cuda", options["cuda_graphs"], options["compile"])
+        run = Run(settings, data, circuit, _views(job, circuit), device, shortcuts)
         learner = run.learner
         facts = {
             "parameters": sum(
@@ -44,11 +45,9 @@ def train(job: Job) -> dict[str, Any]:
             if options["gpu"]
             else f"CPU, threads: {options['threads']}",
         }
-        # The joint arm's circuit runs before the network, outside what a graph records.
-        graphed = options["cuda_graphs"] and not ARMS[settings["arm"]].joint
+        training = run.training(checkpointing(job))
         try:
-            record = run.training(checkpointing(job), graphed).run()
-            predictions = learner.predict(run.feed("test").batches())
+            record, predictions = training.run(), training.predict(run.feed("test"))
             metrics = scores(predictions, data.facts["problem"])
         except Diverged as error:
             # As much an outcome as a score is: the report states it, and the rule `check` then fails.

@@ -11,13 +11,16 @@ from typing import Any, Protocol, cast
 
 from qview import plugins
 from qview.data.reading import Reading
-from qview.samples import Samples
+from qview.samples import Columns, Samples
 
 Settings = dict[str, Any]
+TakeColumns = Callable[[list[str]], Columns]
 
 
 class Task(Protocol):
     SAMPLES: type[Samples]
+    GRAINS: dict[str, float]
+    """The columns that an export rounds, each to a multiple of its grain."""
 
     def read(self, reading: Reading) -> Iterator[tuple[str, Samples]]:
         """Pieces of the dataset, each with the name of its pool."""
@@ -26,6 +29,9 @@ class Task(Protocol):
         self, path: Path, study: Settings, skipped: list[tuple[str, str]] | None
     ) -> Iterator[Samples]:
         """A new file without labels. `study` holds the study's `data` section and its facts."""
+
+    def training_facts(self, take: TakeColumns) -> Settings:
+        """What `read_file` must know of the training split."""
 
     def circuit(self, arguments: Settings) -> Any:
         """From the config's `circuit` section."""

@@ -8,9 +8,10 @@ from qview.data.pools import WHOLE
 from qview.data.reading import Reading
 from qview.errors import QviewError
 from qview.samples import Images
-from qview.tasks import Settings
+from qview.tasks import Settings, TakeColumns
 
 SAMPLES = Images
+GRAINS: dict[str, float] = {}
 
 
 def read(reading: Reading) -> Iterator[tuple[str, Images]]:
@@ -28,6 +29,10 @@ def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None
     from qview.data.images import stream_images
 
     return stream_images(path)
+
+
+def training_facts(take: TakeColumns) -> Settings:
+    return {}
 
 
 def network(run: Settings, facts: Settings, outputs: int, circuit: None) -> Any:

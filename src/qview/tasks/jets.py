@@ -7,9 +7,10 @@ from typing import Any
 from qview import plugins
 from qview.data.reading import Reading
 from qview.samples import Jets
-from qview.tasks import Settings, build_backbone
+from qview.tasks import Settings, TakeColumns, build_backbone
 
 SAMPLES = Jets
+GRAINS: dict[str, float] = {}
 
 
 def read(reading: Reading) -> Iterator[tuple[str, Jets]]:
@@ -28,6 +29,10 @@ def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None
     from qview.data.jet_sources import unlabelled
 
     return unlabelled(path, study)
+
+
+def training_facts(take: TakeColumns) -> Settings:
+    return {}
 
 
 def circuit(arguments: Settings) -> Any:

@@ -6,14 +6,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from qview import plugins
 from qview.data.pools import WHOLE
 from qview.data.reading import Reading
 from qview.data.sources import QM9_TARGETS
 from qview.samples import Molecules
-from qview.tasks import Settings, build_backbone
+from qview.tasks import Settings, TakeColumns, build_backbone
 
 SAMPLES = Molecules
+# In ångström. It makes an export a third of its size.
+GRAINS = {"positions": 2.0**-16}
 
 
 def read(reading: Reading) -> Iterator[tuple[str, Molecules]]:
@@ -47,6 +51,10 @@ def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None
     )
     while piece := [entry.sample for entry in islice(found, 4096)]:
         yield Molecules.join(piece)
+
+
+def training_facts(take: TakeColumns) -> Settings:
+    return {"elements": np.setdiff1d(take(["numbers"])["numbers"], [0]).tolist()}
 
 
 def circuit(arguments: Settings) -> Any:

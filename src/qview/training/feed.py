@@ -5,36 +5,43 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from torch import Tensor
 
+from qview.models.packing import Packed
 from qview.samples import Samples
 from qview.training.views import Pick, Take, Views
 
 BLOCK = 1024
+Pack = Callable[[Samples, np.ndarray | None], Packed]
+
+
+@dataclass(eq=False)
+class Window:
+    samples: Samples
+    slots: np.ndarray | None = None
+    """(samples, qubits): the atom or particle on each qubit, or -1."""
+    pick: Pick | None = None
+    packed: Packed | None = None
+    """The network's inputs, until the learner has taken them."""
+    resident: Packed | None = None
+    """Those inputs on the learner's device."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    samples: Samples
-    slots: np.ndarray | None = None
-    """(samples, qubits): the atom or particle on each qubit, or -1."""
-    view: Tensor | None = None
+    window: Window
+    places: np.ndarray
 
+    @property
+    def samples(self) -> Samples:
+        return self.window.samples[self.places]
 
-@dataclass(frozen=True)
-class _Window:
-    samples: Samples
-    slots: np.ndarray | None
-    pick: Pick | None
-
-    def batch(self, places: np.ndarray) -> Batch:
-        if self.slots is None or self.pick is None:
-            return Batch(self.samples[places])
-        return Batch(self.samples[places], self.slots[places], self.pick(places))
+    @property
+    def slots(self) -> np.ndarray | None:
+        return None if self.window.slots is None else self.window.slots[self.places]
 
 
 class Feed:
-    """A split that fits one window stays in memory. A larger one is read a window ahead, each window
+    """A split that fits two windows stays in memory. A larger one is read a window ahead, each window
     being a random choice of blocks of neighbouring rows, and is shuffled within the window."""
 
     def __init__(
@@ -46,21 +53,20 @@ class Feed:
         views: Views | None = None,
         place: Callable[[Samples], np.ndarray] | None = None,
         per_epoch: int | None = None,
+        pack: Pack | None = None,
     ) -> None:
         self.take, self.rows, self.batch_size, self.views, self.place = take, rows, batch_size, views, place
         self.window = batch_size * max(1, window // batch_size)
-        self.per_epoch = per_epoch or len(rows)
+        self.per_epoch, self.pack = per_epoch or len(rows), pack
         self.steps = -(-self.per_epoch // batch_size)
-        self._resident: _Window | None = None
+        self._whole: Window | None = None
 
-    def _load(self, places: np.ndarray) -> _Window:
+    def _load(self, places: np.ndarray) -> Window:
         rows = self.rows.start + places
         samples = self.take(rows)
-        return _Window(
-            samples,
-            self.place(samples) if self.place else None,
-            self.views(rows, samples) if self.views else None,
-        )
+        slots = self.place(samples) if self.place else None
+        pick = self.views(rows, samples) if self.views else None
+        return Window(samples, slots, pick, self.pack(samples, slots) if self.pack else None)
 
     def order(self, seed: int, epoch: int) -> np.ndarray:
         random = np.random.default_rng([seed, epoch])
@@ -76,9 +82,9 @@ class Feed:
     def batches(self, order: np.ndarray | None = None) -> Iterator[Batch]:
         """By default, the whole split in its stored order."""
         order = np.arange(len(self.rows)) if order is None else order
-        if len(self.rows) <= self.window:
-            self._resident = self._resident or self._load(np.arange(len(self.rows)))
-            yield from map(self._resident.batch, _pieces(order, self.batch_size))
+        if len(self.rows) <= 2 * self.window:
+            self._whole = self._whole or self._load(np.arange(len(self.rows)))
+            yield from (Batch(self._whole, places) for places in _pieces(order, self.batch_size))
             return
         windows = _pieces(order, self.window)
         with ThreadPoolExecutor(1) as reader:
@@ -86,7 +92,8 @@ class Feed:
             for following in range(1, len(windows) + 1):
                 window = ahead.pop().result()
                 ahead += [reader.submit(self._load, places) for places in windows[following : following + 1]]
-                yield from map(window.batch, _pieces(np.arange(len(window.samples)), self.batch_size))
+                for places in _pieces(np.arange(len(window.samples)), self.batch_size):
+                    yield Batch(window, places)
 
 
 def _pieces(order: np.ndarray, size: int) -> list[np.ndarray]:

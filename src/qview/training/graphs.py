@@ -1,60 +1,66 @@
-"""Replay the forward and backward pass as one CUDA graph: one launch instead of a thousand."""
+"""Replay a function as a CUDA graph: one launch instead of a thousand."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-Tensors = dict[str, Tensor]
+from qview.models.packing import Tensors
+
 MOST_GRAPHS = 256
+Results = list[Tensor | None]
 
 
 @dataclass(frozen=True)
 class _Recording:
     graph: torch.cuda.CUDAGraph
     inputs: Tensors
-    loss: Tensor
-    gradients: tuple[Tensor, ...]
+    results: Results
 
 
-class GraphedBackward:
-    """Batches are padded to a few shapes. Each runs eagerly once, and is recorded when it recurs."""
+class Replayed:
+    """Batches are padded to a few shapes. Each runs eagerly once, and is recorded when it recurs.
 
-    def __init__(self, loss: Callable[[Tensors], Tensor], parameters: list[nn.Parameter]) -> None:
-        self.loss, self.parameters = loss, parameters
+    Results are valid until the next call.
+    """
+
+    def __init__(self, function: Callable[[Tensors], Results]) -> None:
+        gc.collect()  # an earlier run's graphs must not be destroyed in the middle of a recording
+        self.function = function
         self._recordings: dict[tuple, _Recording | None] = {}
-        # One pool serves all graphs, since each one's results are used before the next is replayed.
-        self._pool, self._stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
+        self._pool = torch.cuda.graph_pool_handle()
+        # Graphs that are recorded on one stream share its cuBLAS workspace, so a run keeps to its own.
+        current = torch.cuda.current_stream()
+        self._stream = torch.cuda.Stream() if current == torch.cuda.default_stream() else current
 
-    def __call__(self, tensors: Tensors) -> Tensor:
-        """Set the parameters' gradients, and return the loss."""
+    def __call__(self, tensors: Tensors) -> Results:
         shapes = tuple(tensor.shape for tensor in tensors.values())
-        recording = self._recordings.get(shapes)
-        if recording is None and shapes in self._recordings:
-            recording = self._recordings[shapes] = self._record(tensors)
-        if recording is None:
+        if shapes not in self._recordings:
             if len(self._recordings) < MOST_GRAPHS:
                 self._recordings[shapes] = None
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                loss, gradients = self._passes(tensors)
-            torch.cuda.current_stream().wait_stream(self._stream)
-        else:
-            torch._foreach_copy_(list(recording.inputs.values()), list(tensors.values()))
-            recording.graph.replay()
-            loss, gradients = recording.loss, recording.gradients
-        for parameter, gradient in zip(self.parameters, gradients, strict=True):
-            parameter.grad = gradient
-        return loss
+            return self._eagerly(tensors)
+        recording = self._recordings[shapes] = self._recordings[shapes] or self._record(tensors)
+        with torch.no_grad():
+            for name, tensor in tensors.items():
+                recording.inputs[name].copy_(tensor)
+        recording.graph.replay()
+        return recording.results
 
-    def _passes(self, tensors: Tensors) -> tuple[Tensor, tuple[Tensor, ...]]:
-        loss = self.loss(tensors)
-        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        return loss.detach(), tuple(gradient.contiguous() for gradient in gradients)
+    def _eagerly(self, tensors: Tensors) -> Results:
+        """On the stream of the recording, so that libraries have set themselves up there before it."""
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            results = self.function(tensors)
+        torch.cuda.current_stream().wait_stream(self._stream)
+        return results
 
     def _record(self, tensors: Tensors) -> _Recording:
-        graph, inputs = torch.cuda.CUDAGraph(), {name: tensor.clone() for name, tensor in tensors.items()}
+        graph = torch.cuda.CUDAGraph()
+        inputs = {
+            name: own.detach().clone().requires_grad_(own.requires_grad) for name, own in tensors.items()
+        }
         with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-            loss, gradients = self._passes(inputs)
-        return _Recording(graph, inputs, loss, gradients)
+            results = self.function(inputs)
+        return _Recording(graph, inputs, results)

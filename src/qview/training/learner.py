@@ -1,15 +1,18 @@
-"""A network with its objective: all that it takes to turn a batch into a loss or predictions."""
+"""A network with its objective: all that it takes to turn a batch into inputs or predictions."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from qview.training.feed import Batch
-from qview.training.graphs import Tensors
+from qview.models.packing import Packed, Tensors
+from qview.quantum.hardware import free_bytes
+from qview.samples import Samples
+from qview.training.feed import Batch, Window
 from qview.training.objectives import Objective
 
 
@@ -33,56 +36,63 @@ class Learner(nn.Module):
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
-    def _on_device(self, tensors: Tensors) -> Tensors:
+    def _on_device(self, tensor: Tensor) -> Tensor:
         device = self.device
-        if device.type == "cpu":
-            return tensors
         # From pinned memory a copy does not wait for the work before it.
-        return {
-            name: (own.pin_memory() if own.is_cpu and not own.requires_grad else own).to(
-                device, non_blocking=True
-            )
-            for name, own in tensors.items()
-        }
+        pinned = device.type == "cuda" and tensor.is_cpu and not tensor.requires_grad
+        return (tensor.contiguous().pin_memory() if pinned else tensor).to(device, non_blocking=pinned)
 
-    def inputs(self, batch: Batch) -> Tensors:
-        view = {} if batch.view is None else {"view": batch.view}
-        return self._on_device(self.network.tensors(batch.samples, batch.slots) | view)
+    def _answers(self, samples: Samples) -> Tensors:
+        answers = {} if samples.labels is None else {"_targets": self.objective.targets(samples)}
+        if samples.weights is not None:
+            answers["_weights"] = torch.from_numpy(samples.weights).float()
+        return answers
 
-    def inputs_and_targets(self, batch: Batch) -> Tensors:
-        weights = (
-            {}
-            if batch.samples.weights is None
-            else {"_weights": torch.from_numpy(batch.samples.weights).float()}
-        )
-        return self.inputs(batch) | self._on_device(
-            {"_targets": self.objective.targets(batch.samples)} | weights
-        )
+    def _resident(self, window: Window, packed: Packed) -> Packed | None:
+        """The window on the device, unless it would crowd out the network there."""
+        rows, size = packed.rows | self._answers(window.samples), packed.nbytes
+        trains = self.circuit is not None and any(own.requires_grad for own in self.circuit.parameters())
+        pick = None if trains else window.pick
+        size += pick(slice(1)).nbytes * len(window.samples) if pick else 0
+        if (free := free_bytes(self.device)) is not None and size > free / 3:
+            return None
+        return replace(packed, rows=rows | ({"view": pick(slice(None))} if pick else {})).to(self.device)
 
-    def loss(self, tensors: Tensors) -> Tensor:
-        outputs = self.network(
-            **{name: tensor for name, tensor in tensors.items() if not name.startswith("_")}
-        )
-        return (self.objective.losses(outputs, tensors["_targets"]) * tensors.get("_weights", 1)).mean()
+    def tensors(self, batch: Batch) -> Tensors:
+        """The network's inputs, with `_targets` and `_weights`, on its device."""
+        window = batch.window
+        if window.packed is not None:
+            window.resident, window.packed = self._resident(window, window.packed), None
+        if window.resident is not None:
+            tensors = window.resident.batch(batch.places, self._on_device(torch.from_numpy(batch.places)))
+        else:
+            samples = batch.samples
+            made = self.network.tensors(samples, batch.slots) | self._answers(samples)
+            tensors = {name: self._on_device(tensor) for name, tensor in made.items()}
+        if window.pick is not None and "view" not in tensors:
+            tensors["view"] = self._on_device(window.pick(batch.places))
+        return tensors
 
     @torch.no_grad()
-    def predict(self, batches: Iterable[Batch]) -> Predictions:
+    def predict(
+        self, batches: Iterable[Batch], forward: Callable[[Tensors], Tensor] | None = None
+    ) -> Predictions:
         self.eval()
+        forward = forward or (lambda inputs: self.network(**inputs))
         parts = []
-        for batch in batches:
-            samples = batch.samples
-            values = self.objective.predictions(
-                self.network(**self.inputs(batch)).double().cpu().numpy(), samples
-            )
-            labels = np.full(len(samples), np.nan) if samples.labels is None else samples.labels
-            parts.append(
-                (
-                    samples.ids,
-                    values,
-                    labels,
-                    np.ones(len(samples)) if samples.weights is None else samples.weights,
+        for window, own in groupby(batches, key=lambda batch: batch.window):
+            outputs, places = [], []
+            for batch in own:
+                tensors = self.tensors(batch).items()
+                outputs.append(
+                    forward({name: tensor for name, tensor in tensors if not name.startswith("_")})
                 )
-            )
+                places.append(batch.places)
+            samples = window.samples[np.concatenate(places)]
+            values = self.objective.predictions(torch.cat(outputs).cpu().double().numpy(), samples)
+            labels = np.full(len(samples), np.nan) if samples.labels is None else samples.labels
+            weights = np.ones(len(samples)) if samples.weights is None else samples.weights
+            parts.append((samples.ids, values, labels, weights))
         return Predictions(*map(np.concatenate, zip(*parts, strict=True)))
 
     def alpha(self) -> float | None:

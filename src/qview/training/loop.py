@@ -3,8 +3,8 @@
 import copy
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,8 @@ from qview.metrics import METRICS
 from qview.progress import Progress, log
 from qview.training import checkpoints, optimizers
 from qview.training.feed import Feed
-from qview.training.graphs import GraphedBackward, Tensors
 from qview.training.learner import Learner, Predictions
+from qview.training.passes import Passes, Shortcuts
 
 
 class Diverged(QviewError):
@@ -40,6 +40,7 @@ class Recipe:
     patience: int | None = None
     min_gain: float = 0.0
     keep: str = "best"
+    precision: str = "float32"
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,6 @@ def scores(predictions: Predictions, problem: str) -> dict[str, float]:
     return {name: METRICS[name].score(*arguments)[0] for name in PROBLEM_METRICS[problem]}
 
 
-def _backward(learner: Learner, optimizer: torch.optim.Optimizer, tensors: Tensors) -> torch.Tensor:
-    optimizer.zero_grad()
-    loss = learner.loss(tensors)
-    loss.backward()
-    return loss
-
-
 class Training:
     def __init__(
         self,
@@ -94,31 +88,34 @@ class Training:
         recipe: Recipe,
         seed: int,
         checkpointing: Checkpointing,
-        cuda_graphs: bool = False,
+        shortcuts: Shortcuts | None = None,
     ) -> None:
         self.learner, self.train, self.validation = learner, train, validation
         self.recipe, self.seed, self.checkpointing = recipe, seed, checkpointing
-        parameters = [parameter for parameter in learner.parameters() if parameter.requires_grad]
-        self.optimizer = optimizers.optimizer(recipe.optimizer, parameters, recipe.learning_rate)
-        self._backward = (
-            GraphedBackward(learner.loss, parameters)
-            if cuda_graphs
-            else partial(_backward, learner, self.optimizer)
-        )
+        self.passes = Passes(learner, recipe.precision, shortcuts or Shortcuts())
+        self.optimizer = optimizers.optimizer(recipe.optimizer, self.passes.parameters, recipe.learning_rate)
         self.record = Record()
         self._saved_at = time.monotonic()
 
     def run(self) -> Record:
         """Train to the end, and leave the learner with the weights that the recipe keeps."""
+        for _ in self.steps():
+            pass
+        return self.record
+
+    def steps(self) -> Iterator[None]:
+        """`run`, a step at a time."""
         torch.manual_seed(self.seed)
         self._resume()
         if not self._finished():
             while not self._finished():
-                self._epoch()
+                yield from self._epoch()
                 self._validate()
             self._save()
         self.learner.load_state_dict(self.record.kept_weights)
-        return self.record
+
+    def predict(self, feed: Feed) -> Predictions:
+        return self.learner.predict(feed.batches(), self.passes.outputs)
 
     def _finished(self) -> bool:
         done = len(self.record.history)
@@ -126,7 +123,7 @@ class Training:
             self.recipe.patience or math.inf
         )
 
-    def _epoch(self) -> None:
+    def _epoch(self) -> Iterator[None]:
         record, recipe, feed = self.record, self.recipe, self.train
         epoch = len(record.history)
         progress = Progress(f"epoch {epoch + 1}, steps", feed.steps - record.step)
@@ -138,9 +135,9 @@ class Training:
                 recipe.schedule, epoch * feed.steps + record.step, feed.steps, recipe.epochs
             )
             self.optimizer.param_groups[0]["lr"] = recipe.learning_rate * factor
-            loss = self._backward(self.learner.inputs_and_targets(batch))
+            loss = self.passes.backward(self.learner.tensors(batch))
             self.optimizer.step()
-            record.loss_sum = record.loss_sum + loss.detach().double()  # stays on the device: no wait
+            record.loss_sum = record.loss_sum + loss.double()  # stays on the device: no wait
             record.step += 1
             if record.step == 1 and not epoch:
                 log.info("first step taken")
@@ -151,7 +148,8 @@ class Training:
                 self._save()
                 if now >= checkpointing.deadline:
                     raise Paused
-                now = time.monotonic()
+            yield
+            now = time.monotonic()
 
     def _mean_loss(self) -> float:
         loss = float(self.record.loss_sum) / self.record.step
@@ -162,7 +160,7 @@ class Training:
     def _validate(self) -> None:
         record, problem = self.record, self.learner.objective.problem
         epoch, loss = len(record.history) + 1, self._mean_loss()
-        found = scores(self.learner.predict(self.validation.batches()), problem)
+        found = scores(self.predict(self.validation), problem)
         record.history.append({"epoch": epoch, "train_loss": loss, "alpha": self.learner.alpha(), **found})
         record.step, record.loss_sum = 0, 0.0
         watched = PROBLEM_METRICS[problem][0]

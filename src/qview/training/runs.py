@@ -1,7 +1,7 @@
 """Put one run together from its settings: network, circuit, views and feeds."""
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -16,6 +16,7 @@ from qview.training.feed import Feed
 from qview.training.learner import Learner
 from qview.training.loop import Checkpointing, Recipe, Training
 from qview.training.objectives import Classification, Objective, Regression
+from qview.training.passes import Shortcuts
 from qview.training.views import Borrowed, Computed, Views, choose_donors
 
 
@@ -46,7 +47,7 @@ class Dataset:
 
 
 def recipe(section: Settings) -> Recipe:
-    return Recipe(**{field.name: section[field.name] for field in fields(Recipe)})
+    return Recipe(**{field.name: section[field.name] for field in fields(Recipe) if field.name in section})
 
 
 def build_learner(run: Settings, facts: Settings, circuit: Any) -> Learner:
@@ -71,8 +72,18 @@ def computed_views(run: Settings, circuit: Any, ahead: bool = False) -> Views:
 
 class Run:
     def __init__(
-        self, settings: Settings, data: Dataset, circuit: Any, views: Views | None, device: torch.device
+        self,
+        settings: Settings,
+        data: Dataset,
+        circuit: Any,
+        views: Views | None,
+        device: torch.device,
+        shortcuts: Shortcuts,
     ) -> None:
+        # A backbone of the user's own makes each batch in `tensors`, whatever it inherits.
+        self.shortcuts = replace(
+            shortcuts, resident=shortcuts.resident and not settings["model"].get("backbone")
+        )
         self.settings, self.data, self.circuit, self.views = settings, data, circuit, views
         self.rows, samples = data.rows("train"), settings["training"]["samples"]
         if samples and samples > len(self.rows):
@@ -103,17 +114,11 @@ class Run:
             views = Borrowed(
                 views, take, rows.start + choose_donors(occupied, self.settings["seed"]), rows.start
             )
-        return Feed(
-            take, rows, section["batch_size"], window, views, self.circuit and self.circuit.place, per_epoch
-        )
+        place = self.circuit and self.circuit.place
+        pack = self.learner.network.pack if self.shortcuts.resident else None
+        return Feed(take, rows, section["batch_size"], window, views, place, per_epoch, pack)
 
-    def training(self, checkpointing: Checkpointing, cuda_graphs: bool = False) -> Training:
-        feeds = self.feed("train"), self.feed("validation")
-        return Training(
-            self.learner,
-            *feeds,
-            recipe(self.settings["training"]),
-            self.settings["seed"],
-            checkpointing,
-            cuda_graphs,
-        )
+    def training(self, checkpointing: Checkpointing) -> Training:
+        feeds, seed = (self.feed("train"), self.feed("validation")), self.settings["seed"]
+        own = recipe(self.settings["training"])
+        return Training(self.learner, *feeds, own, seed, checkpointing, self.shortcuts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -11,10 +12,11 @@ from torch import Tensor
 from qview.errors import QviewError
 from qview.samples import Columns, Samples
 
-Pick = Callable[[np.ndarray], Tensor]
+Pick = Callable[[np.ndarray | slice], Tensor]
 Take = Callable[[np.ndarray], Samples]
 # Views are exchanged within this many neighbouring rows, so that reading stays in bulk.
 NEIGHBOURHOOD = 1024
+PIECE = 8192
 
 
 class Views(Protocol):
@@ -43,11 +45,18 @@ class Computed:
     """Compute a whole window at once and keep it, instead of each batch in turn."""
 
     def __call__(self, rows: np.ndarray, samples: Samples) -> Pick:
-        if self.ahead:
-            return torch.cat(
-                [self.compute(samples[start : start + 4096]) for start in range(0, len(rows), 4096)]
-            ).__getitem__
-        return lambda places: self.compute(samples[places])
+        if not self.ahead:
+            return lambda places: self._in_pieces(samples[places])
+        # On first use, and so on the training thread's own CUDA stream.
+        whole = cache(lambda: self._in_pieces(samples))
+        return lambda places: whole()[places]
+
+    def _in_pieces(self, samples: Samples) -> Tensor:
+        if len(samples) <= PIECE:
+            return self.compute(samples)
+        return torch.cat(
+            [self.compute(samples[start : start + PIECE]) for start in range(0, len(samples), PIECE)]
+        )
 
 
 @dataclass(frozen=True)
