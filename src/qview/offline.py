@@ -73,8 +73,8 @@ def _arguments(argv: list[str] | None) -> argparse.Namespace:
         parser.error(f"--together must lie between 1 and {lanes.MOST_LANES}")
     if min(arguments.threads, arguments.runs_per_gpu) < 1:
         parser.error("--threads and --runs-per-gpu must be at least 1")
-    if arguments.cuda_graphs and arguments.device != "cuda":
-        parser.error("--cuda-graphs needs --device cuda")
+    if (arguments.cuda_graphs or arguments.compile) and arguments.device != "cuda":
+        parser.error("--cuda-graphs and --compile need --device cuda")
     return arguments
 
 

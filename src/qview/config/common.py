@@ -237,7 +237,7 @@ class Resources(Section):
     cuda_graphs: bool = False
     """Replay the network's passes as CUDA graphs."""
     compile: bool = False
-    """Train through `torch.compile`. It needs a C++ compiler, and takes minutes to start."""
+    """Train on the GPU through `torch.compile`, which takes a while to start."""
     checkpoint_seconds: Annotated[float, Field(ge=0), BeforeValidator(_number)] = 60.0
     """Time between checkpoints."""
 
@@ -296,6 +296,8 @@ class Study(Section):
             )
         if self.resources.cuda_graphs and (self.resources.device != "cuda" or self.kind == "images"):
             raise ValueError("resources.cuda_graphs: it needs resources.device cuda, and molecules or jets")
+        if self.resources.compile and self.resources.device != "cuda":
+            raise ValueError("resources.compile: it needs resources.device cuda, and is slower on a CPU")
         split, samples = self.data.split, self.training.samples
         if samples and isinstance(split.train, int) and split.train < samples:
             raise ValueError(

@@ -34,13 +34,14 @@ class _LinearFunction(torch.autograd.Function):
         )
 
 
-def _by_hand(inputs: Tensor) -> bool:
-    """The compiler and autocast have their own ways."""
-    return inputs.is_cpu and not (torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"))
+def by_hand(inputs: Tensor) -> bool:
+    """The compiler has its own ways."""
+    return inputs.is_cpu and not torch.compiler.is_compiling()
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    suited = _by_hand(inputs) and inputs.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+    single = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    suited = by_hand(inputs) and single and torch.backends.mkldnn.is_available()
     if suited and inputs.dim() > 1 and inputs.numel() * len(weight) >= SMALLEST_PRODUCT:
         return _LinearFunction.apply(inputs, weight, bias)
     return nn.functional.linear(inputs, weight, bias)
@@ -51,16 +52,19 @@ class Linear(nn.Linear):
         return linear(inputs, self.weight, self.bias)
 
 
-class Dropout(nn.Dropout):
+def dropout(inputs: Tensor, rate: float, training: bool) -> Tensor:
     """Takes four decisions from each 64 random bits. The rate is rounded to a multiple of 2^-16."""
+    dropped = round(rate * 2**16)
+    if not (training and by_hand(inputs) and 0 < dropped < 2**16):
+        return nn.functional.dropout(inputs, rate, training)
+    bits = torch.empty(-(-inputs.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+    draws = bits.view(torch.int16)[: inputs.numel()].view(inputs.shape).float()
+    return (inputs * draws.ge_(dropped - 2**15).mul_(2**16 / (2**16 - dropped))).to(inputs.dtype)
 
+
+class Dropout(nn.Dropout):
     def forward(self, inputs: Tensor) -> Tensor:
-        dropped = round(self.p * 2**16)
-        if not (self.training and _by_hand(inputs) and 0 < dropped < 2**16):
-            return super().forward(inputs)
-        bits = torch.empty(-(-inputs.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[: inputs.numel()].view(inputs.shape).to(inputs.dtype)
-        return inputs * draws.ge_(dropped - 2**15).mul_(2**16 / (2**16 - dropped))
+        return dropout(inputs, self.p, self.training)
 
 
 def speed_up(network: nn.Module) -> None:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 from weaver.nn.model import ParticleTransformer as weaver
 
+from qview.models.cpu_attention import Attention
 from qview.models.cpu_layers import linear, speed_up
 from qview.models.jet_features import FEATURE_COUNTS, particle_features
 from qview.models.masked_norm import batch_norm
@@ -44,6 +45,8 @@ class ParticleTransformer(weaver.ParticleTransformer):
         self.tokens: nn.Module | None = None
         self.pair_bias: nn.Module | None = None
         speed_up(self)
+        for block in (*self.blocks, *self.cls_blocks):
+            block.attn.__class__ = Attention
 
     def pack(self, jets: Jets, slots: np.ndarray | None = None) -> Packed:
         arrays = {
