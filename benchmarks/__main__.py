@@ -1,7 +1,6 @@
 """Run the benchmarks, and write their tables into docs/performance.md."""
 
 import argparse
-import re
 import tempfile
 from pathlib import Path
 
@@ -9,31 +8,16 @@ import numpy as np
 import uproot
 
 import qview
-from benchmarks import engines, gpu, gradients, networks, studies
+from benchmarks import engines, gradients, networks, page, studies
 from qview.data.qm9 import read_qm9
 from qview.data.sources import QM9
 from qview.download import download
 from tests.support import collider, detector
 
-PAGE = Path("docs/performance.md")
-
-
-def write(name, header, rows):
-    lines = [f"| {' | '.join(header)} |", "|---" * len(header) + "|"]
-    for cells in rows:
-        lines.append(f"| {' | '.join(cells)} |")
-        print(lines[-1], flush=True)
-    table = "\n".join([f"<!-- {name} -->", *lines, "<!-- end -->"])
-    PAGE.write_text(
-        re.sub(rf"<!-- {name} -->.*?<!-- end -->", lambda _: table, PAGE.read_text(), flags=re.DOTALL)
-    )
-
 
 def main(scratch):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--only", choices=["engines", "gradients", "networks", "studies", "gpu"], action="append"
-    )
+    parser.add_argument("--only", choices=["engines", "gradients", "networks", "studies"], action="append")
     parser.add_argument(
         "--peers", default=".venv-peers/bin/python", help="a Python with TensorCircuit-NG and JAX"
     )
@@ -64,11 +48,13 @@ def main(scratch):
         "engines": (engines.HEADER, engines.rows(molecules, few, jets, arguments.peers)),
         "gradients": (gradients.HEADER, gradients.rows(molecules, few)),
         "networks": (networks.HEADER, networks.rows(molecules, few, images)),
-        "studies": (studies.HEADER, studies.rows(wheel, files, (image_file, len(images)))),
-        "gpu": (networks.HEADER, gpu.rows(molecules, few)),
+        "studies": (
+            studies.HEADER,
+            studies.rows(wheel, files, (image_file, len(images)), molecules, few, arguments.peers),
+        ),
     }
-    for name in arguments.only or list(tables)[:-1]:
-        write(name, *tables[name])
+    for name in arguments.only or tables:
+        page.write(name, *tables[name])
 
 
 with tempfile.TemporaryDirectory() as folder:

@@ -6,15 +6,13 @@ from functools import partial
 import numpy as np
 import pennylane as qml
 import torch
-from torch_geometric.nn.models import dimenet
-from weaver.nn.model.ParticleTransformer import ParticleTransformer as StockParticleTransformer
 
 import qview
+from benchmarks import stock
 from benchmarks.timing import best_of, on_cores, row
 from qview.models.attention_fusion import PairBias, ViewTokens
 from qview.models.dimenet import DimeNetPlusPlus
 from qview.models.gates import EdgeGate
-from qview.models.geometry import radius_graph, triplets
 from qview.models.part import ParticleTransformer
 from qview.models.vit import VisionTransformer
 from qview.quantum import rbs
@@ -47,53 +45,51 @@ def fused_steps(network, circuit, samples):
     )
 
 
-def stock_dimenet(molecules, device="cpu"):
-    stock = dimenet.DimeNetPlusPlus(128, 1, 4, 64, 8, 256, 7, 6).to(device)
-    graph = radius_graph(molecules, None, 5.0, hydrogens=False)
-    graph = {name: tensor.to(device) for name, tensor in (graph | triplets(graph)).items()}
-    j, i, kj, ji = (graph[name] for name in ("source", "target", "incoming", "outgoing"))
-    dimenet.radius_graph = lambda *_, **__: None
-    dimenet.triplets = lambda *_, **__: (i, j, i[ji], j[ji], j[kj], kj, ji)
-    positions = torch.tensor(molecules.positions[molecules.numbers > 1], device=device).float()
-    return step(lambda: stock(graph["numbers"], positions, graph["molecule"]), stock)
+def stock_step(network, samples):
+    return stock.epoch(network, [network.batch(samples)])
 
 
-def stock_part(inputs):
-    stock = StockParticleTransformer(3, 2, trim=False, use_pre_activation_pair=False).to(
-        inputs["real"].device
-    )
-    return step(lambda: stock(inputs["features"], inputs["vectors"], inputs["real"][:, None]), stock)
+def in_bfloat16(network, samples):
+    def forward():
+        with torch.autocast("cpu"):
+            return network(**network.tensors(samples)).float()
+
+    return step(forward, network)
 
 
 def molecule_rows(molecules):
     own = DimeNetPlusPlus()
     gated = copy.deepcopy(own)
     gated.fusion = EdgeGate()
-    plain, peer, quiver, joint = best_of(
+    plain, peer, reduced, quiver, joint = best_of(
         step(lambda: own(**own.tensors(molecules)), own),
-        stock_dimenet(molecules),
+        stock_step(stock.DimeNet(), molecules),
+        in_bfloat16(own, molecules),
         *fused_steps(gated, qview.TwoAtomTwoQubit(), molecules),
     )
     yield row("DimeNet++, paper size, batch 128", plain, "torch_geometric", peer)
-    yield row("the same with the gate", quiver, "the arm `joint`", joint)
+    yield row("the same in `bfloat16`", reduced, "`float32`", plain)
+    yield row("DimeNet++ with the gate", quiver, "the arm `joint`", joint)
 
 
 def jet_rows(jets):
     own = ParticleTransformer()
-    inputs, tokens, pair = own.tensors(jets), copy.deepcopy(own), copy.deepcopy(own)
+    tokens, pair = copy.deepcopy(own), copy.deepcopy(own)
     tokens.tokens, pair.pair_bias = ViewTokens(), PairBias()
     circuit = qview.OneParticleOneQubit()
-    plain, peer, with_pair, with_tokens, joint = best_of(
+    plain, peer, peer_with_tokens, reduced, with_pair, with_tokens, joint = best_of(
         step(lambda: own(**own.tensors(jets)), own),
-        stock_part(inputs),
+        stock_step(stock.ParT(), jets),
+        stock_step(stock.ParT(tokens=True), jets),
+        in_bfloat16(own, jets),
         fused_steps(pair, circuit, jets)[0],
         *fused_steps(tokens, circuit, jets),
-        repeats=2,
     )
     yield row("ParT, paper size, batch 512", plain, "weaver-core", peer)
     yield row("the same", plain, "with the `pair` fusion", with_pair)
-    yield row("the same", plain, "with the paper's tokens", with_tokens)
-    yield row("the same with tokens", with_tokens, "the arm `joint`", joint)
+    yield row("the same in `bfloat16`", reduced, "`float32`", plain)
+    yield row("ParT with the paper's tokens", with_tokens, "weaver-core with them", peer_with_tokens)
+    yield row("the same", with_tokens, "the arm `joint`", joint)
 
 
 def image_rows(images):

@@ -1,59 +1,80 @@
-"""Stages through Snakemake on 2 cores, start-up included, with the largest job's peak memory."""
+"""Every stage of a study at two sizes: called from Python, through Snakemake, and beside a peer."""
 
-import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from datetime import datetime
+from contextlib import chdir
 from pathlib import Path
 
 import yaml
 
-from benchmarks.timing import on_cores, shown
+from benchmarks import stage_peers
+from benchmarks.timing import on_cores, row, shown
+from qview import stages
 from qview.commands.init import init
-from qview.files import read_json
+from qview.planning import Plan
 from tests.support.studies import ENVIRONMENT, REPOSITORY, configure, edited
 
-HEADER = ["study", "stage", "wall time", "peak memory"]
+HEADER = ["study", "stage", "Python", "Snakemake", "peak memory", "beside", "its time", "ratio"]
 # A small process in between, since a child's peak counts the memory of the parent that forked it.
 _PEAK = (
     "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
     "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
 )
+SMALL_DIMENET = {"hidden": 32, "blocks": 1, "interaction": 16, "output": 32, "output_layers": 1}
+SMALL_PART = {"embed": [16], "pair_embed": [8], "heads": 2, "blocks": 1, "class_blocks": 1}
 
 
-def stages(name, config, targets):
-    with tempfile.TemporaryDirectory() as temporary, on_cores(2):
-        init(folder := Path(temporary))
-        configure(folder, config)
-        for target in targets:
-            started = time.perf_counter()
-            command = [sys.executable, "-c", _PEAK, "snakemake", "--cores", "2", target]
-            done = subprocess.run(
-                command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, check=False
-            )
-            assert not done.returncode, done.stderr[-3000:]
-            note = ""
-            if times := target == "train" and re.findall(
-                r"(\d\d:\d\d:\d\d) train .*(?:started|first step)", done.stderr
-            ):
-                first, second = (datetime.strptime(text, "%H:%M:%S") for text in times[:2])
-                run = read_json(next(folder.glob("results/*/runs/*/result.json")))
-                waiting = run["waiting_seconds"] / run["training_seconds"]
-                note = f" (first step after {(second - first).seconds} s; waits for data {waiting:.0%})"
-            yield [
-                name,
-                f"`{target}`{note}",
-                shown(time.perf_counter() - started),
-                f"{int(done.stdout.split()[-1]) / 1e6:.1f} GB",
-            ]
+def in_python(config, target):
+    """The target's missing jobs, or one of its runs. What they make is then deleted."""
+    plan = Plan(config)
+    results = [*(plan.results("lay_out_views") if target == "fisher" else ()), *plan.results(target)]
+    jobs = [plan.jobs[result] for result in results if not Path(result).exists()]
+    jobs = jobs[:1] if target == "train" else jobs
+    with on_cores(1):
+        started = time.perf_counter()
+        for job in jobs:
+            stages.run(job)
+        taken = time.perf_counter() - started
+    for folder in {job.path for job in jobs}:
+        shutil.rmtree(folder)
+    return taken
+
+
+def in_snakemake(target):
+    with on_cores(2):
+        started, command = (
+            time.perf_counter(),
+            [sys.executable, "-c", _PEAK, "snakemake", "--cores", "2", target],
+        )
+        done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, check=False)
+    assert not done.returncode, done.stderr[-3000:]
+    return shown(time.perf_counter() - started), f"{int(done.stdout.split()[-1]) / 1e6:.1f} GB"
+
+
+def study_rows(name, config, peers):
+    """`peers` gives, for a stage, a name and a function from the study's plan to that peer's seconds."""
+    _, other = config["arms"]
+    steps = [("prepare", ""), *([("pretrain", ""), ("fisher", "")] if other == "quiver" else [])]
+    steps += [("train", "classical"), ("train", other), ("compare", ""), ("report", "")]
+    with tempfile.TemporaryDirectory() as temporary, chdir(temporary):
+        init(Path())
+        for target, arm in steps:
+            configure(Path(), own := config | {"arms": ["classical"]} if arm == "classical" else config)
+            taken, stage = in_python(own, target), f"`{target}`" + f", `{arm}`" * bool(arm)
+            through = in_snakemake(target)
+            peer, work = peers.get(arm or target, ("", lambda _: None))
+            with on_cores(1):
+                _, shown_time, *beside = row("", taken, peer, work(Plan(own)))
+            yield [name, stage, shown_time, *through, *beside]
 
 
 def shipped(name, edits):
     return edited(
         yaml.safe_load((REPOSITORY / f"config/{name}.yaml").read_text()),
-        {"seeds": [0], "resources": {}, **edits},
+        {"seeds": [0, 1], "resources": {}, **edits},
     )
 
 
@@ -61,48 +82,41 @@ def jet_folder(folder, files, jets):
     """JetClass's layout, by links to the same two files."""
     folder.mkdir()
     for process, (file, per_file) in files.items():
-        for number in (*range(-(-(jets + 2500) // (2 * per_file))), 100, 120):
+        train, held_out = (-(-int(share * jets) // (2 * per_file)) for share in (1.025, 0.05))
+        for number in (*range(train), *range(100, 100 + held_out), *range(120, 120 + held_out)):
             (folder / f"{process}_{number:03}.root").symlink_to(file.resolve())
     return str(folder)
 
 
-def rows(wheel, jet_files, image_file):
+def rows(wheel, jet_files, image_file, molecules, jets, python):
+    with on_cores(1):
+        peers = stage_peers.for_molecules(wheel, molecules, SMALL_DIMENET, python)
     for name, share in (("a tenth of QM9", 0.1), ("all of QM9", 1)):
         split = {"train": 0.5 * share, "validation": 0.1 * share, "test": 0.4 * share}
-        edits = {
-            "data.path": str(wheel),
-            "data.split": split,
-            "arms": ["quiver"],
-            "views.shards": 2,
-            "training.epochs": 1,
-        }
-        tiny = {"model": {"hidden": 8, "blocks": 1, "interaction": 4, "output": 8}}
-        yield from stages(
-            name,
-            shipped("qm9", edits | tiny),
-            ["prepare", "pretrain", "fisher", "train"][: 4 if share == 1 else 3],
-        )
-    for jets in (100_000, 1_000_000):
+        split |= {"circuit_train": int(5000 * share), "circuit_validation": int(1000 * share)}
+        edits = {"data.path": str(wheel), "data.split": split, "views.shards": 2, "training.epochs": 1}
+        yield from study_rows(name, shipped("qm9", edits | {"model": SMALL_DIMENET}), peers)
+    with on_cores(1):
+        peers = stage_peers.for_jets(jet_files, jets, SMALL_PART, python)
+    for count in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as folder:
-            split = {"train": jets, "validation": 5000, "test": 5000}
-            edits = {
-                "data.path": jet_folder(Path(folder, "jets"), jet_files, jets),
-                "data.split": split,
-                "arms": ["quiver"],
+            split = {"train": count, "validation": count // 20, "test": count // 20}
+            split |= {"circuit_train": count // 50, "circuit_validation": count // 200}
+            edits = {"data.path": jet_folder(Path(folder, "jets"), jet_files, count), "data.split": split}
+            edits |= {
                 "sweep": {},
+                "model": SMALL_PART,
+                "fusion": "pair",
+                "training.epochs": 1,
+                "views.shards": 2,
             }
-            model = {"embed": [8], "pair_embed": [4], "heads": 1, "blocks": 1, "class_blocks": 1}
-            config = shipped(
-                "jetclass",
-                edits | {"model": model, "fusion": "pair", "training.epochs": 1, "views.shards": 2},
-            )
-            yield from stages(f"{jets:,} jets", config, ["prepare", "pretrain", "fisher", "train"])
-    with tempfile.TemporaryDirectory() as folder:
-        file, count = image_file
-        for copy in range(-(-50_000 // count)):
-            Path(folder, f"{copy}{file.suffix}").symlink_to(file.resolve())
-        yield from stages(
-            "50,000 images, 15 epochs",
-            shipped("qvit", {"data.path": folder, "arms": ["qvit"]}),
-            ["prepare", "train"],
-        )
+            yield from study_rows(f"{count:,} jets", shipped("jetclass", edits), peers)
+    file, per_file = image_file
+    with on_cores(1):
+        peers = stage_peers.for_images(file, per_file)
+    for count in (5000, 50_000):
+        with tempfile.TemporaryDirectory() as folder:
+            for copy in range(-(-count // per_file)):
+                Path(folder, f"{copy}{file.suffix}").symlink_to(file.resolve())
+            config = shipped("qvit", {"data.path": folder, "data.images": count})
+            yield from study_rows(f"{count:,} images", config, peers)
