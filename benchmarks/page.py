@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-PAGE = Path("docs/performance.md")
+PAGE = Path(__file__).parents[1] / "docs/performance.md"
 
 
 def write(name, header, rows):

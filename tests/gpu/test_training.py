@@ -82,8 +82,8 @@ def test_a_split_of_many_windows_or_too_large_for_the_device(device, case, plain
     expected = plain(case, shuffle_window=8)
     assert_alike(finished(case, device, GRAPHS, tmp_path / "a", shuffle_window=8), expected)
     monkeypatch.setattr(learner, "free_bytes", lambda _: 1000)
-    (crowded := training(case, device, GRAPHS, tmp_path / "b")).run()
-    assert_alike(outcome(crowded), plain(case))
+    assert_alike(finished(case, device, GRAPHS, tmp_path / "b"), plain(case))
+    next((crowded := training(case, device, GRAPHS, tmp_path / "c")).steps())
     assert next(crowded.train.batches()).window.resident is None
 
 

@@ -1,3 +1,4 @@
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -17,6 +18,10 @@ try:
     site = Site.read(Path("slurm/site.yaml"))
 except QviewError as error:
     sys.exit(str(error))
+
+# Jobs inherit these. Left alone, glibc returns each training step's memory and faults it in again.
+os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 << 20))
+os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(1 << 30))
 
 ROOT = plan.root
 ENVIRONMENT = "../../environment.yml"

@@ -32,6 +32,8 @@ class Attention(weaver.Attention):
         # With the keys on the first axis, the softmax runs across all samples and heads at once.
         logits = (queries @ keys.mT).mul_(self.head_dim**-0.5)
         logits = (logits if attn_mask is None else logits + attn_mask).movedim(3, 0).contiguous()
-        shares = logits.masked_fill_(key_padding_mask.T[:, :, None, None], torch.finfo(logits.dtype).min).softmax(0)
+        shares = logits.masked_fill_(
+            key_padding_mask.T[:, :, None, None], torch.finfo(logits.dtype).min
+        ).softmax(0)
         shares = dropout(shares, self.dropout, self.training).movedim(0, 3).contiguous()
         return self.out_proj((shares @ values).transpose(1, 2).flatten(2)), None

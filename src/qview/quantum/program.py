@@ -28,7 +28,7 @@ class Rotation:
     """The qubits that have a gate here, if not all do. The others' angles are 0."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Coupling:
     """IsingXX, IsingYY and IsingZZ, which commute, on each of a sequence of qubit pairs."""
 

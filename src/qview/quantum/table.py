@@ -7,6 +7,7 @@ matrix is the covariance of these vectors at the end of the table.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -67,11 +68,11 @@ def plan(program: Program, dtype: torch.dtype, derivatives: bool) -> GateTable:
         parts.append(gates)
         rows.extend(made or [ORDINARY] * gates[0].shape[1])
 
-    stretches = program.stretches()
+    stretches, couplings = program.stretches(), cache(_couplings)  # layers repeat their entangler
     device = next(step.angles.device for step in program.steps if not isinstance(step, Clifford))
     for stretch in stretches:
         if isinstance(stretch, Coupling):
-            add(_couplings(stretch))
+            add(couplings(stretch))
         elif isinstance(stretch, Clifford):
             add(_cliffords(stretch, device, dtype))
         else:
@@ -81,8 +82,9 @@ def plan(program: Program, dtype: torch.dtype, derivatives: bool) -> GateTable:
             if not (derivatives and stretch is stretches[-1]):
                 used = sorted({qubit for own in stretch for qubit in own.used or range(program.n_qubits)})
                 add(_local_gates(used, chosen(fused.quaternions, 1, used).to(dtype)))
-                directions = fused.directions_after()
-            add(_pauli_gates(fused.qubits, directions.to(dtype)), fused.rows)
+                directions = fused.directions_after() if fused.rows else directions
+            if fused.rows:
+                add(_pauli_gates(fused.qubits, directions.to(dtype)), fused.rows)
     masks = join_samples([masks for masks, _ in parts], program.n_samples)
     entries = join_samples([entries.to(dtype) for _, entries in parts], program.n_samples)
     return GateTable(program.n_qubits, masks, entries, rows)
@@ -93,9 +95,10 @@ def _single_qubit_masks(qubits: list[int], device: torch.device) -> Tensor:
 
 
 def _local_gates(qubits: list[int], quaternions: Tensor) -> Gates:
-    w, x, y, z = quaternions.unbind(-1)
-    entries = torch.stack([w, -z, -y, -x, w, z, y, -x], dim=-1)
-    return _single_qubit_masks(qubits, x.device), entries
+    # w, -z, -y, -x and w, z, y, -x
+    sign = constant((1, -1, -1, -1, 1, 1, 1, -1), quaternions.device, quaternions.dtype)
+    entries = quaternions[..., constant((0, 3, 2, 1) * 2, quaternions.device)] * sign
+    return _single_qubit_masks(qubits, quaternions.device), entries
 
 
 def _pauli_gates(qubits: list[int], directions: Tensor) -> Gates:
@@ -106,13 +109,13 @@ def _pauli_gates(qubits: list[int], directions: Tensor) -> Gates:
 
 def _couplings(step: Coupling) -> Gates:
     both = (1 << step.wires[..., 0]) ^ (1 << step.wires[..., 1])
-    xx, yy, zz = (step.all_angles() / 2).unbind(-1)
-    entries = []
+    xx, yy, zz = (step.all_angles() / 2).split(1, dim=-1)
     # |00>, |11> turn into each other by xx - yy; |01>, |10> by xx + yy, with the opposite phase.
-    for turn, phase in ((xx - yy, -zz), (xx + yy, zz)):
-        cos, sin, real, imaginary = turn.cos(), turn.sin(), phase.cos(), phase.sin()
-        entries += [cos * real, cos * imaginary, sin * imaginary, -sin * real]
-    return torch.stack([both, both], dim=-1), torch.stack(entries, dim=-1)
+    sign = constant((-1, 1), both.device, xx.dtype)
+    turn, phase = xx + sign * yy, sign * zz
+    cos, sin, real, imaginary = turn.cos(), turn.sin(), phase.cos(), phase.sin()
+    entries = torch.stack([cos * real, cos * imaginary, sin * imaginary, -sin * real], dim=-1)
+    return torch.stack([both, both], dim=-1), entries.flatten(-2)
 
 
 def _cliffords(step: Clifford, device: torch.device, dtype: torch.dtype) -> Gates:

@@ -68,6 +68,10 @@ class Feed:
         pick = self.views(rows, samples) if self.views else None
         return Window(samples, slots, pick, self.pack(samples, slots) if self.pack else None)
 
+    def release(self) -> None:
+        """Make room for another split."""
+        self._whole = None
+
     def order(self, seed: int, epoch: int) -> np.ndarray:
         random = np.random.default_rng([seed, epoch])
         if len(self.rows) <= self.window:

@@ -112,6 +112,8 @@ class Training:
                 yield from self._epoch()
                 self._validate()
             self._save()
+        self.train.release()
+        self.validation.release()
         self.learner.load_state_dict(self.record.kept_weights)
 
     def predict(self, feed: Feed) -> Predictions:
