@@ -1,20 +1,28 @@
 """Every stage of a study at two sizes: called from Python, through Snakemake, and beside a peer."""
 
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import chdir
+from datetime import datetime
 from pathlib import Path
 
+import torch
 import yaml
 
 from benchmarks import stage_peers
-from benchmarks.timing import on_cores, row, shown
+from benchmarks.timing import best_of, on_cores, row, shown
 from qview import stages
 from qview.commands.init import init
+from qview.files import read_json
 from qview.planning import Plan
+from qview.stages.shared import circuit_of, open_dataset
+from qview.stages.train import views_of
+from qview.training.passes import Shortcuts
+from qview.training.runs import Run
 from tests.support.studies import ENVIRONMENT, REPOSITORY, configure, edited
 
 HEADER = ["study", "stage", "Python", "Snakemake", "peak memory", "beside", "its time", "ratio"]
@@ -54,6 +62,28 @@ def in_snakemake(target):
     return shown(time.perf_counter() - started), f"{int(done.stdout.split()[-1]) / 1e6:.1f} GB"
 
 
+def feeding(plan):
+    """How long the last run took to start and waited for data, and the fastest that a GPU could be fed."""
+    job = plan.jobs[plan.results("train")[-1]]
+    text, result = Path(plan.root, "logs/train", f"{job.name}.log").read_text(), read_json(Path(job.result))
+    started, stepped = (
+        datetime.strptime(own, "%H:%M:%S")
+        for own in re.findall(r"(\S+) train .*: (?:started|first step)", text)
+    )
+    waiting = result["waiting_seconds"] / result["training_seconds"]
+    data = open_dataset(plan.root, job.settings["data"])
+    circuit = circuit_of(Path(plan.root), job.settings, data.facts["kind"])
+    feed = Run(
+        job.settings, data, circuit, views_of(job, circuit), torch.device("cpu"), Shortcuts(True)
+    ).feed("train")
+    with on_cores(1):
+        (taken,) = best_of(
+            lambda: (sum(1 for _ in feed.batches(feed.order(0, 0))), feed.release()), repeats=1
+        )
+    start, rate = (stepped - started).seconds, round(len(feed.rows) / taken, -3)
+    return f" (first step after {start} s; waits {waiting:.0%}; reads {rate:,.0f} a second)"
+
+
 def study_rows(name, config, peers):
     """`peers` gives, for a stage, a name and a function from the study's plan to that peer's seconds."""
     _, other = config["arms"]
@@ -65,6 +95,7 @@ def study_rows(name, config, peers):
             configure(Path(), own := config | {"arms": ["classical"]} if arm == "classical" else config)
             taken, stage = in_python(own, target), f"`{target}`" + f", `{arm}`" * bool(arm)
             through = in_snakemake(target)
+            stage += feeding(Plan(own)) if arm == other else ""
             peer, work = peers.get(arm or target, ("", lambda _: None))
             with on_cores(1):
                 _, shown_time, *beside = row("", taken, peer, work(Plan(own)))

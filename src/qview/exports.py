@@ -20,7 +20,8 @@ FORMAT_VERSION = 2
 
 def _placing(arguments: Settings) -> str:
     """Circuits that agree in this put the same atoms on the same qubits."""
-    return "-".join(str(arguments.get(key)) for key in ("design", "frame", "n_qubits"))
+    design = "own" if arguments["function"] else arguments.get("design")
+    return f"{design}-{arguments.get('frame')}-{arguments['n_qubits']}"
 
 
 def write_export(path: Path, columns: Columns, facts: Settings, runs: Settings, circuits: Settings) -> None:

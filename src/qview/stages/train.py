@@ -21,7 +21,7 @@ from qview.training.runs import Run, computed_views
 from qview.training.views import Stored, Views
 
 
-def _views(job: Job, circuit: Any) -> Views | None:
+def views_of(job: Job, circuit: Any) -> Views | None:
     if name := job.options.get("views"):
         return Stored(Store(Path(job.options["root"], "views", name, "views.zarr"), name).take)
     return circuit and computed_views(job.settings, circuit)
@@ -35,7 +35,7 @@ def train(job: Job) -> dict[str, Any]:
         if options.get("views_on_gpu"):
             circuit.to(device)
         shortcuts = Shortcuts(device.type == "cuda", options["cuda_graphs"], options["compile"])
-        run = Run(settings, data, circuit, _views(job, circuit), device, shortcuts)
+        run = Run(settings, data, circuit, views_of(job, circuit), device, shortcuts)
         learner = run.learner
         facts = {
             "parameters": sum(

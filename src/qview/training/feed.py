@@ -10,7 +10,8 @@ from qview.models.packing import Packed
 from qview.samples import Samples
 from qview.training.views import Pick, Take, Views
 
-BLOCK = 1024
+# Each read costs as much as 4,000 more rows would. Stored samples are in random order already.
+BLOCK = 4096
 Pack = Callable[[Samples, np.ndarray | None], Packed]
 
 
@@ -76,7 +77,7 @@ class Feed:
         random = np.random.default_rng([seed, epoch])
         if len(self.rows) <= self.window:
             return random.permutation(len(self.rows))[: self.per_epoch]
-        block = max(1, min(BLOCK, self.window // 32))
+        block = min(BLOCK, 1 << max(0, self.window.bit_length() - 4))  # 8 to 16 of them, cut where chunks are
         order = (random.permutation(-(-len(self.rows) // block))[:, None] * block + np.arange(block)).ravel()
         order = order[order < len(self.rows)][: self.per_epoch]
         for start in range(0, len(order), self.window):

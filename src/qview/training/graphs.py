@@ -27,7 +27,8 @@ class Replayed:
     """
 
     def __init__(self, function: Callable[[Tensors], Results]) -> None:
-        gc.collect()  # an earlier run's graphs must not be destroyed in the middle of a recording
+        # Destroying a graph frees its stream's cuBLAS workspace, so an earlier run's must go first.
+        gc.collect()
         self.function = function
         self._recordings: dict[tuple, _Recording | None] = {}
         self._pool = torch.cuda.graph_pool_handle()
