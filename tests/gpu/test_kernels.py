@@ -12,6 +12,7 @@ import qview
 from qview.quantum import hardware, native, statevector
 from qview.quantum.checked import checked_fisher
 from qview.quantum.program import Clifford, Coupling, Program, Rotation
+from qview.training.passes import tensor_cores
 from tests.support.cuda_graphs import NoWaiting
 from tests.support.made_up import random_program, randomised, sprays, tangles
 
@@ -89,7 +90,7 @@ def test_views_in_float32(device, case):
         pytest.skip("too slow in the interpreter")
     circuit, samples = (CIRCUITS | LARGE)[case](1 if device.type == "cpu" else 67)
     expected = qview.fisher(randomised(circuit), samples, engine="torch", dtype=torch.float64)
-    with torch.autocast(device.type):
+    with tensor_cores(device, True) if device.type == "cuda" else torch.autocast("cpu"):
         found = qview.fisher(circuit.to(device), samples)
     assert found.device == device and found.dtype == torch.float32
     assert (found.cpu() - expected).abs().max() < 1e-5
@@ -128,12 +129,15 @@ def test_a_faulty_kernel_fails_the_check_of_a_shard(device, monkeypatch):
 
 
 @pytest.mark.parametrize("case", ["2A2Q", "1P1Q", "1P1Q, two layers"])
-def test_planning_never_waits_for_the_device_or_mixes_devices(case):
+@pytest.mark.parametrize("where", ["meta", "cpu"])
+def test_planning_never_waits_for_the_device_or_mixes_devices(case, where, monkeypatch):
+    """Mixing shows on the meta device, and a copy from the host on the CPU."""
+    monkeypatch.setattr(hardware, "kernels_for", lambda _: "torch")
     circuit, samples = CIRCUITS[case](2)
-    encoding = circuit.to("meta").encoded(samples)
+    encoding = circuit.to(where).encoded(samples)
 
     def work():
-        out = torch.empty(len(samples), circuit.n_rows, circuit.n_rows, device="meta")
+        out = torch.empty(len(samples), circuit.n_rows, circuit.n_rows, device=where)
         native.fisher(circuit.program(encoding), out)
         (out.sum() + circuit.z_expectations(encoding).sum()).backward()
 

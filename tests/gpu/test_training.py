@@ -1,11 +1,14 @@
 """Every shortcut of the training loop against the plain loop on the CPU."""
 
+from dataclasses import replace
 from functools import cache, partial
 
+import numpy as np
 import pytest
 import torch
 
 import qview
+from qview.models.dimenet import DimeNetPlusPlus
 from qview.training import lanes, learner
 from qview.training.loop import Checkpointing, Paused
 from qview.training.passes import Shortcuts
@@ -26,10 +29,10 @@ CASES = {
 }
 
 
-def training(case, device, shortcuts, path, dropout=False, deadline=torch.inf, **settings):
+def training(case, device, shortcuts, path, dropout=False, deadline=torch.inf, different=3, **settings):
     make, circuit, *rest = CASES[case]
-    # Few different samples, so that shapes recur.
-    samples = make(6)[torch.arange(60).numpy() % 6]
+    # Few different samples, so that shapes recur. The weights tell batches of one shape apart.
+    samples = replace(make(different)[np.arange(60) % different], weights=np.linspace(0.2, 2, 60))
     circuit = circuit and randomised(circuit(4))
     optimizer = "ranger" if make is sprays else "adam"
     recipe = {
@@ -73,7 +76,9 @@ def assert_alike(found, expected, tolerance=5e-3):
 @pytest.mark.parametrize("case", list(CASES)[:-1])
 def test_resident_inputs_and_graphs(device, case, plain, tmp_path):
     before = cuda_graphs.Graph.replays
-    assert_alike(finished(case, device, GRAPHS, tmp_path / "c"), plain(case))
+    assert_alike(
+        finished(case, device, GRAPHS, tmp_path / "c"), plain(case), 5e-3 if device.type == "cuda" else 1e-6
+    )
     assert device.type == "cuda" or cuda_graphs.Graph.replays > before + 10
 
 
@@ -113,7 +118,19 @@ def test_compiled_passes(device, case, plain, tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "compile", partial(torch.compile, fullgraph=True, backend=backend))
     shortcuts = Shortcuts(resident=True, cuda_graphs=device.type == "cuda", compile=True)
     with torch._dynamo.config.patch(recompile_limit=4):  # batches of under 16 edges are special
-        assert_alike(finished(case, device, shortcuts, tmp_path / "c"), plain(case))
+        assert_alike(finished(case, device, shortcuts, tmp_path / "c", different=6), plain(case, different=6))
+
+
+class Doubled(DimeNetPlusPlus):
+    def tensors(self, molecules, slots):
+        return super().tensors(replace(molecules, positions=2 * molecules.positions), slots)
+
+
+def test_a_backbone_of_ones_own_makes_its_own_batches(device, tmp_path, monkeypatch):
+    case = (tangles, None, "classical", None, {"backbone": f"{__name__}:Doubled", "options": DIMENET})
+    monkeypatch.setitem(CASES, "own", case)
+    expected = finished("own", CPU, Shortcuts(), tmp_path / "a")
+    assert_alike(finished("own", device, GRAPHS, tmp_path / "b"), expected)
 
 
 def test_images(device, plain, tmp_path):

@@ -1,10 +1,14 @@
+import copy
+
 import pytest
 import torch
+from weaver.nn.model.ParticleTransformer import Attention as StockAttention
 from weaver.nn.model.ParticleTransformer import ParticleTransformer as Stock
 from weaver.utils.nn.optimizer.ranger import Ranger as StockRanger
 
 import qview
 from qview.models.attention_fusion import PairBias, ViewTokens
+from qview.models.cpu_attention import Attention
 from qview.models.part import ParticleTransformer
 from qview.training.optimizers import Ranger
 from tests.support.collider import toy_jets, write_root
@@ -85,6 +89,27 @@ def test_the_pair_bias_starts_as_the_backbone_and_learns(jets, n_qubits):
     torch.testing.assert_close(fused, plain)
     fused.square().sum().backward()
     assert model.pair_bias.output.weight.grad.abs().max() > 0
+
+
+def test_the_pair_bias_is_normalised_over_real_pairs_alone_and_is_zero_elsewhere():
+    bias, view = PairBias(), torch.randn(3, 12, 12)
+    for parameter in bias.parameters():
+        torch.nn.init.normal_(parameter)
+    occupied, plain = torch.arange(4) < torch.tensor([[4], [1], [2]]), copy.deepcopy(bias)
+    pairs = [(jet, i, j) for jet, size in enumerate([4, 1, 2]) for i in range(size) for j in range(size)]
+    blocks = torch.stack([view[jet, 3 * i : 3 * i + 3, 3 * j : 3 * j + 3].flatten() for jet, i, j in pairs])
+    expected = torch.zeros(3, 4, 4, 8)
+    expected[tuple(zip(*pairs, strict=True))] = plain.output(plain.hidden(plain.norm(blocks)).relu())
+    torch.testing.assert_close(bias(view, occupied), expected.permute(0, 3, 1, 2), atol=1e-4, rtol=1e-4)
+
+
+def test_attention_drops_as_much_as_weavers():
+    tokens, absent = torch.randn(1, 5, 16).expand(4000, -1, -1), (torch.arange(5) > 3).expand(4000, -1)
+    stock = StockAttention(16, 2, dropout=0.3)
+    (own := Attention(16, 2, dropout=0.3)).load_state_dict(stock.state_dict())
+    found, expected = (torch.std_mean(one(tokens, tokens, tokens, absent)[0], dim=0) for one in (own, stock))
+    torch.testing.assert_close(found, expected, atol=0.02, rtol=0)
+    assert expected[0].mean() > 0.05
 
 
 def test_ranger_is_weavers():

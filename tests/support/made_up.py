@@ -120,7 +120,7 @@ class InMemory:
 def run_of(store, device, shortcuts, circuit, arm, fusion, model, seed=0, **training):
     own = {"backbone": None} if store.attributes["kind"] != "images" else {}
     defaults = {"learning_rate": 1e-3, "samples": None, "redraw": False, "shuffle_window": 1 << 16}
-    settings = {"arm": arm, "seed": seed, "fusion": fusion, "model": model | own, "engine": "native"}
+    settings = {"arm": arm, "seed": seed, "fusion": fusion, "model": own | model, "engine": "native"}
     settings["training"] = defaults | training
     views = circuit and computed_views(settings, circuit.to(device), ahead=True)
     return Run(settings, Dataset(store), circuit, views, device, shortcuts)
