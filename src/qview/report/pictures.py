@@ -80,7 +80,7 @@ def attention(images: Images, maps: dict[str, np.ndarray]) -> Figure:
     grid = figure.subplots(len(images), 1 + len(maps), squeeze=False)
     for index, (dense, (left, *others)) in enumerate(zip(images.dense().clip(0), grid, strict=True)):
         brightness = np.log1p(1000 * dense / (dense.max() or 1)) / np.log(1001)
-        left.imshow(brightness, interpolation="nearest")
+        left.imshow(brightness.clip(max=1), interpolation="nearest")
         left.set_title(str(images.ids[index])[-28:], size=8)
         for axes, (arm, weights) in zip(others, maps.items(), strict=True):
             figure.colorbar(axes.imshow(weights[index], cmap="Blues"), ax=axes, shrink=0.8).ax.tick_params(
