@@ -85,6 +85,13 @@ class Images(Samples):
         return flat.reshape(-1, *IMAGE_SHAPE)
 
 
+def qubits_of(slots: np.ndarray, items: int) -> np.ndarray:
+    """Invert (samples, qubits) -> item into (samples, items) -> qubit. Both use -1 for none."""
+    qubits = np.full((len(slots), items + 1), -1)
+    np.put_along_axis(qubits, np.where(slots < items, slots, -1), np.arange(slots.shape[1]), axis=1)
+    return qubits[:, :items]
+
+
 def pad_to(column: np.ndarray, row_shape: tuple[int, ...]) -> np.ndarray:
     if column.shape[1:] == row_shape:
         return column

@@ -13,7 +13,7 @@ from qview.training import lanes, learner
 from qview.training.loop import Checkpointing, Paused
 from qview.training.passes import Shortcuts
 from tests.support import cuda_graphs
-from tests.support.made_up import InMemory, randomised, run_of, specks, sprays, tangles
+from tests.support.made_up import InMemory, randomised, run_of, specks, sprays, tangles, turn_off_dropout
 
 DIMENET = {"hidden": 8, "blocks": 1, "interaction": 4, "output": 8, "spherical": 3, "radial": 3}
 PART = {"features": "kin", "embed": [8], "pair_embed": [4], "heads": 2, "blocks": 1, "class_blocks": 1}
@@ -43,10 +43,8 @@ def training(case, device, shortcuts, path, dropout=False, deadline=torch.inf, d
         "learning_rate": 0.01,
     }
     run = run_of(InMemory(samples, 18), device, shortcuts, circuit, *rest, **recipe | settings)
-    for module in () if dropout else run.learner.modules():
-        for rate in ("p", "dropout"):
-            if isinstance(getattr(module, rate, None), float):
-                setattr(module, rate, 0.0)
+    if not dropout:
+        turn_off_dropout(run.learner)
     return run.training(Checkpointing(path, "any", deadline=deadline))
 
 

@@ -12,6 +12,7 @@ from qview.models.cpu_attention import Attention
 from qview.models.part import ParticleTransformer
 from qview.training.optimizers import Ranger
 from tests.support.collider import toy_jets, write_root
+from tests.support.made_up import turn_off_dropout
 
 
 @pytest.fixture(scope="module")
@@ -43,10 +44,8 @@ def test_outputs_and_gradients_are_weavers(jets, training):
     for parameter in model.parameters():
         parameter.data += 0.05 * torch.randn_like(parameter)
     stock.load_state_dict(model.state_dict())
-    for module in (*model.modules(), *stock.modules()):
-        for rate in ("p", "dropout"):
-            if isinstance(getattr(module, rate, None), float):
-                setattr(module, rate, 0.0)
+    turn_off_dropout(model)
+    turn_off_dropout(stock)
     own = model.tensors(jets)
     found, expected = model(**own), stock(own["features"], own["vectors"], own["real"][:, None])
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)

@@ -47,6 +47,13 @@ def randomised(circuit, seed=0):
     return circuit
 
 
+def turn_off_dropout(network):
+    for module in network.modules():
+        for rate in ("p", "dropout"):
+            if isinstance(getattr(module, rate, None), float):
+                setattr(module, rate, 0.0)
+
+
 def tangles(count, most=9, seed=0):
     """Random trees of 1 to `most` atoms, with bonds of 1.3 to 1.6 Å. The label grows with their size."""
     random = np.random.default_rng(seed)

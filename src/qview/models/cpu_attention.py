@@ -11,7 +11,7 @@ MOST_KEYS = 32
 
 
 class Attention(weaver.Attention):
-    """For version 1 of the network, whose keys and values come from the same tokens."""
+    """For version 1 of the network, which neither normalises queries and keys nor gates the output."""
 
     def forward(
         self,

@@ -5,9 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from qview.models.blocks import qubits_of
 from qview.models.packing import Packed, Tensors, spread
-from qview.samples import Molecules
+from qview.samples import Molecules, qubits_of
 
 # Pairs of atoms whose distances are in memory at once.
 PAIRS = 1 << 21
@@ -19,7 +18,8 @@ def radius_graph(molecules: Molecules, slots: np.ndarray | None, cutoff: float, 
     molecule, atom = np.nonzero(kept)
     positions = molecules.positions[molecule, atom]
     counts = kept.sum(axis=1)
-    target, source = _ranges((np.cumsum(counts) - counts)[molecule], counts[molecule])
+    target, rank = (own.numpy() for own in spread(torch.from_numpy(counts[molecule]), int(counts @ counts)))
+    source = (np.cumsum(counts) - counts)[molecule][target] + rank
     offsets = positions[target] - positions[source]
     lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     near = (lengths < cutoff) & (source != target)
@@ -32,10 +32,9 @@ def radius_graph(molecules: Molecules, slots: np.ndarray | None, cutoff: float, 
         "lengths": lengths[near],
         "directions": offsets[near] / lengths[near, None],
     }
-    tensors = {name: torch.from_numpy(values) for name, values in graph.items()}
     if slots is not None:
-        tensors["qubit"] = qubits_of(slots, kept.shape[1])[molecule, atom]
-    return tensors
+        graph["qubit"] = qubits_of(slots, kept.shape[1])[molecule, atom]
+    return {name: torch.from_numpy(values) for name, values in graph.items()}
 
 
 def packed_graphs(
@@ -103,9 +102,3 @@ def triplets(source: Tensor, target: Tensor, degree: Tensor, size: int) -> tuple
     # The edges into j stand in order of k, so the one from i is stepped over.
     incoming += source.index_select(0, incoming) >= target.index_select(0, outgoing)
     return incoming.clamp_(max=len(source) - 1), outgoing
-
-
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The concatenated ranges start..start+length, and beside each value the number of its range."""
-    owner = np.repeat(np.arange(len(starts)), lengths)
-    return owner, np.arange(len(owner)) + (starts - np.cumsum(lengths) + lengths)[owner]

@@ -49,18 +49,18 @@ class ParticleTransformer(weaver.ParticleTransformer):
             block.attn.__class__ = Attention
 
     def pack(self, jets: Jets, slots: np.ndarray | None = None) -> Packed:
+        real = jets.points[..., 0] > 0
+        counts = real.sum(axis=1)
         arrays = {
             "features": particle_features(jets, self.features),
             "vectors": np.ascontiguousarray(jets.vectors.transpose(0, 2, 1)),
-            "real": jets.points[..., 0] > 0,
+            "real": real,
+            "pairs": counts * (counts + 1) // 2,
         }
         if slots is not None:
             arrays["occupied"] = slots >= 0
-        rows, counts = (
-            {name: torch.from_numpy(array) for name, array in arrays.items()},
-            arrays["real"].sum(axis=1),
-        )
-        return Packed(rows, sizes=(counts * (counts + 1) // 2)[:, None], expand=_with_pairs)
+        rows = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        return Packed(rows, sizes=arrays["pairs"][:, None], expand=_with_pairs)
 
     def tensors(self, jets: Jets, slots: np.ndarray | None = None) -> Tensors:
         return self.pack(jets, slots).whole()
@@ -109,9 +109,8 @@ class ParticleTransformer(weaver.ParticleTransformer):
 
 def _with_pairs(rows: Tensors, _: Tensors, size: int) -> Tensors:
     """Each pair of a jet's particles, with first >= second. The padding belongs to one added jet."""
-    real = rows["real"]
-    counts = real.sum(dim=1)
-    jet, rank = spread(pad(counts * (counts + 1) // 2, (0, 1)), size)
+    rows, real = dict(rows), rows["real"]
+    jet, rank = spread(pad(rows.pop("pairs"), (0, 1)), size)
     lower = torch.tril_indices(real.shape[1], real.shape[1], device=real.device)
     first, second = lower.index_select(1, rank * (jet < len(real)))
     return rows | {"jet": jet, "first": first, "second": second}

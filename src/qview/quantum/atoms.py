@@ -7,7 +7,7 @@ from torch.nn.functional import one_hot
 
 from qview.errors import QviewError
 from qview.quantum.circuit import Circuit, Encoding
-from qview.samples import BOND_ORDERS, BOND_TYPES, Molecules
+from qview.samples import BOND_ORDERS, BOND_TYPES, Molecules, qubits_of
 
 CUTOFF = 1.7
 CARBON_RADIUS = 76
@@ -53,11 +53,9 @@ class AtomEncoding(Circuit[Molecules]):
             x = _unit(positions[:, n + 1])
             z = _unit(np.cross(x, positions[:, n + 2]))
             positions = positions @ np.stack([x, np.cross(z, x), z], axis=-1)
-        # The last column takes the empty qubits, and qubit n the atoms without one.
-        qubits = np.full((len(molecules), molecules.numbers.shape[1] + 1), n)
-        qubits[each, slots] = np.arange(n)
+        qubits = qubits_of(slots, molecules.numbers.shape[1])
         i, j = (qubits[each, molecules.bonds[..., end]] for end in range(2))
-        types = np.zeros((len(molecules), n + 1, n + 1), np.int8)
+        types = np.zeros((len(molecules), n + 1, n + 1), np.int8)  # place -1 takes atoms without a qubit
         types[each, i, j] = types[each, j, i] = molecules.bonds[..., 2]
         return slots, positions[:, :n] * (slots >= 0)[..., None], types[:, :n, :n]
 

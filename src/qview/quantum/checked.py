@@ -6,7 +6,6 @@ from qview.errors import QviewError
 from qview.progress import Progress
 from qview.quantum import engines
 from qview.quantum.circuit import Circuit
-from qview.quantum.native import closed_form
 from qview.samples import Samples
 
 CHECKED_ROWS = 2
@@ -26,7 +25,7 @@ def checked_fisher(
             progress.advance(len(part))
     checked = np.linspace(0, len(samples) - 1, CHECKED_ROWS).astype(int)
     # Past 16 qubits the portable path takes minutes for a single state-vector row.
-    if circuit.n_qubits <= 16 or closed_form(circuit.program(circuit.encoded(samples[:1]))):
+    if circuit.n_qubits <= 16 or circuit.has_closed_form(samples):
         plain = engines.fisher(circuit, samples[checked], engine="torch").cpu().numpy()
         if not (error := np.abs(plain - matrices[checked]).max()) < TOLERANCE:
             raise QviewError(

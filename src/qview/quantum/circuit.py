@@ -85,6 +85,9 @@ class Circuit(nn.Module, ABC, Generic[S]):
         self.check(samples)
         return self.moved(self.encode(samples), dtype)
 
+    def has_closed_form(self, samples: S) -> bool:
+        return native.closed_form(self.program(self.encoded(samples[:1]))) is not None
+
     def z_expectations(self, encoding: Encoding) -> Tensor:
         return native.z_expectations(self.program(encoding), self.theta.dtype)
 

@@ -78,12 +78,12 @@ def plan(program: Program, dtype: torch.dtype, derivatives: bool) -> GateTable:
         else:
             fused = fuse(stretch, derivatives)
             # Derivatives go after the rotations, so that these act on fewer vectors.
-            directions = fused.directions
-            if not (derivatives and stretch is stretches[-1]):
+            applied = not (derivatives and stretch is stretches[-1])
+            if applied:
                 used = sorted({qubit for own in stretch for qubit in own.used or range(program.n_qubits)})
                 add(_local_gates(used, chosen(fused.quaternions, 1, used).to(dtype)))
-                directions = fused.directions_after() if fused.rows else directions
             if fused.rows:
+                directions = fused.directions_after() if applied else fused.directions
                 add(_pauli_gates(fused.qubits, directions.to(dtype)), fused.rows)
     masks = join_samples([masks for masks, _ in parts], program.n_samples)
     entries = join_samples([entries.to(dtype) for _, entries in parts], program.n_samples)

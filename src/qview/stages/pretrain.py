@@ -10,7 +10,6 @@ from qview.errors import QviewError
 from qview.job import Job
 from qview.models.packing import Packed
 from qview.quantum.circuit import Circuit
-from qview.quantum.native import closed_form
 from qview.samples import Samples
 from qview.stages.shared import checkpointing, open_dataset
 from qview.training import checkpoints, devices
@@ -33,7 +32,7 @@ class Readout(nn.Module):
         return self.circuit.encode(samples)
 
     def pack(self, samples: Samples, slots: np.ndarray | None) -> Packed:
-        return Packed(self.circuit.encode(samples))
+        return Packed(self.tensors(samples, slots))
 
     def forward(self, **encoding: Tensor) -> Tensor:
         z = self.circuit.z_expectations(self.circuit.moved(encoding))
@@ -84,5 +83,4 @@ def pretrain(job: Job) -> dict[str, Any]:
     saved = {"kind": data.facts["kind"], "arguments": arguments, "parameters": circuit.cpu().state_dict()}
     checkpoints.save(saved, job.path / "circuit.pt")
     samples = data.take(np.array(data.rows("train")[:10_000]))
-    closed = closed_form(circuit.program(circuit.encoded(samples[:1]))) is not None
-    return facts | {"coverage": circuit.coverage(samples), "closed_form": closed}
+    return facts | {"coverage": circuit.coverage(samples), "closed_form": circuit.has_closed_form(samples)}

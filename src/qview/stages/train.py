@@ -36,16 +36,13 @@ def train(job: Job) -> dict[str, Any]:
             circuit.to(device)
         shortcuts = Shortcuts(device.type == "cuda", options["cuda_graphs"], options["compile"])
         run = Run(settings, data, circuit, views_of(job, circuit), device, shortcuts)
-        learner = run.learner
+        training = run.training(checkpointing(job))
         facts = {
-            "parameters": sum(
-                parameter.numel() for parameter in learner.parameters() if parameter.requires_grad
-            ),
+            "parameters": sum(parameter.numel() for parameter in training.passes.parameters),
             "hardware": torch.cuda.get_device_name(device)
             if options["gpu"]
             else f"CPU, threads: {options['threads']}",
         }
-        training = run.training(checkpointing(job))
         try:
             record, predictions = training.run(), training.predict(run.feed("test"))
             metrics = scores(predictions, data.facts["problem"])
@@ -56,7 +53,7 @@ def train(job: Job) -> dict[str, Any]:
     if data.facts["problem"] == "binary":
         metrics |= rejection(predictions.values, predictions.labels, predictions.weights)
     _write_predictions(predictions, job.path / "predictions.parquet")
-    checkpoints.save({"facts": data.facts, "weights": learner.state_dict()}, job.path / "model.pt")
+    checkpoints.save({"facts": data.facts, "weights": run.learner.state_dict()}, job.path / "model.pt")
     return facts | {
         "metrics": metrics,
         "history": record.history,

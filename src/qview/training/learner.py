@@ -24,6 +24,11 @@ class Predictions:
     weights: np.ndarray
 
 
+def network_inputs(tensors: Tensors) -> Tensors:
+    """Without the targets and weights."""
+    return {name: tensor for name, tensor in tensors.items() if not name.startswith("_")}
+
+
 class Learner(nn.Module):
     """`network.tensors(samples, slots)` makes the keyword arguments of `network.forward`, without
     parameters and on the CPU. A view, where there is one, is passed as `view`."""
@@ -83,10 +88,7 @@ class Learner(nn.Module):
         for window, own in groupby(batches, key=lambda batch: batch.window):
             outputs, places = [], []
             for batch in own:
-                tensors = self.tensors(batch).items()
-                outputs.append(
-                    forward({name: tensor for name, tensor in tensors if not name.startswith("_")})
-                )
+                outputs.append(forward(network_inputs(self.tensors(batch))))
                 places.append(batch.places)
             samples = window.samples[np.concatenate(places)]
             values = self.objective.predictions(torch.cat(outputs).cpu().double().numpy(), samples)

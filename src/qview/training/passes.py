@@ -10,7 +10,7 @@ from torch import Tensor
 
 from qview.models.packing import Tensors
 from qview.training.graphs import Replayed, Results
-from qview.training.learner import Learner
+from qview.training.learner import Learner, network_inputs
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Passes:
         return outputs.clone()
 
     def _loss_and_gradients(self, tensors: Tensors) -> Results:
-        inputs = {name: tensor for name, tensor in tensors.items() if not name.startswith("_")}
+        inputs = network_inputs(tensors)
         for tensor in inputs.values() if self.compiled else ():
             torch._dynamo.maybe_mark_dynamic(tensor, 0)  # one compilation for batches of all sizes
         reduced = self.precision == "bfloat16"

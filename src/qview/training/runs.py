@@ -1,7 +1,7 @@
 """Put one run together from its settings: network, circuit, views and feeds."""
 
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
 from typing import Any, Protocol
 
@@ -80,10 +80,7 @@ class Run:
         device: torch.device,
         shortcuts: Shortcuts,
     ) -> None:
-        # A backbone of the user's own makes each batch in `tensors`, whatever it inherits.
-        self.shortcuts = replace(
-            shortcuts, resident=shortcuts.resident and not settings["model"].get("backbone")
-        )
+        self.shortcuts = shortcuts
         self.settings, self.data, self.circuit, self.views = settings, data, circuit, views
         self.rows, samples = data.rows("train"), settings["training"]["samples"]
         if samples and samples > len(self.rows):
@@ -115,7 +112,9 @@ class Run:
                 views, take, rows.start + choose_donors(occupied, self.settings["seed"]), rows.start
             )
         place = self.circuit and self.circuit.place
-        pack = self.learner.network.pack if self.shortcuts.resident else None
+        # A backbone of the user's own makes each batch in `tensors`, whatever it inherits.
+        resident = self.shortcuts.resident and not self.settings["model"].get("backbone")
+        pack = self.learner.network.pack if resident else None
         return Feed(take, rows, section["batch_size"], window, views, place, per_epoch, pack)
 
     def training(self, checkpointing: Checkpointing) -> Training:
