@@ -41,7 +41,8 @@ def angles_of(program):
 
 
 @pytest.mark.parametrize(
-    ("n_qubits", "kinds"), [(2, [0, 3, 7, 5, 6, 1, 4, 7]), (4, [1, 5, 6, 3, 7]), (3, [0])]
+    ("n_qubits", "kinds"),
+    [(2, [0, 3, 7, 5, 6, 1, 4, 7]), (5, [0, 3, 7, 5, 6, 1, 4, 7]), (4, [1, 5, 6, 3, 7]), (3, [0])],
 )
 def test_any_program_and_its_gradients(device, n_qubits, kinds):
     program = random_program(n_qubits, kinds, seed=n_qubits)
@@ -56,6 +57,7 @@ def test_any_program_and_its_gradients(device, n_qubits, kinds):
         ]
         results.append([matrices.cpu(), z, gradients])
     assert all(max(own.abs().max() for own in gradients) > 0.01 for gradients in results[1][2])
+    torch.testing.assert_close(results[0][0], results[1][0], atol=1e-12, rtol=0)
     torch.testing.assert_close(*results, atol=1e-11, rtol=0)
 
 

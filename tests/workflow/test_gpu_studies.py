@@ -1,14 +1,29 @@
-"""Whole studies on a GPU, with the full environment. They fail, and do not skip, where there is no GPU."""
+"""GPU checks that need the full environment. They fail, and do not skip, where there is no GPU."""
 
 import pandas as pd
 import pytest
+import torch
 
 import qview
-from tests.support.chemistry import molecules
+from tests.quantum.test_gradients import CASES
+from tests.support.chemistry import molecules, small_smiles
 from tests.support.made_up import randomised
 from tests.support.studies import edited, jet_study, molecule_study, run
 
 pytestmark = pytest.mark.gpu
+
+
+@pytest.mark.parametrize("case", [*CASES, "paper size"])
+def test_views_and_gradients_are_the_cpus(case):
+    circuit, samples = CASES.get(case, lambda: (qview.TwoAtomTwoQubit(), molecules(*small_smiles(50))))()
+    results = []
+    for device in ("cpu", "cuda"):
+        circuit = randomised(circuit.cpu()).to(device)
+        (gradient,) = torch.autograd.grad(
+            qview.fisher(circuit, samples, differentiable=True).square().mean(), circuit.theta
+        )
+        results.append([qview.fisher(circuit, samples).cpu(), gradient.cpu(), circuit(samples).cpu()])
+    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-5)
 
 
 def test_lightning_gpu():
