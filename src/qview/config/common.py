@@ -110,11 +110,6 @@ class Data(Section):
     def downloads(self) -> list[Download]:
         return []
 
-    def paths(self) -> list[str]:
-        """The user's own files and folders."""
-        path = self.model_dump()["path"]
-        return list(path.values()) if isinstance(path, dict) else [path] if path else []
-
 
 class Optimisation(Section):
     epochs: Count

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -96,11 +95,6 @@ class JetClass(JetData):
             needed += archives[: math.ceil((size or 0) / per_archive)]
         return [replace(archive, keep=processes) for archive in needed]
 
-    def paths(self) -> list[str]:
-        """Of a folder, only the two processes' files are hashed."""
-        used = self.path and sources.jetclass_files(Path(self.path), (self.signal, self.background))
-        return list(map(str, used)) if used else super().paths()
-
 
 class TopTagging(JetData):
     source: Literal["top_tagging"]
@@ -109,11 +103,6 @@ class TopTagging(JetData):
 
     def downloads(self) -> list[Download]:
         return [] if self.path else sources.TOP_TAGGING
-
-    def paths(self) -> list[str]:
-        return (
-            [str(Path(self.path, name)) for name in sources.TOP_TAGGING_FILES.values()] if self.path else []
-        )
 
 
 class OwnJets(JetData):

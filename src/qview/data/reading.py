@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from qview.data.listing import DataFile
 from qview.data.pools import SPLITS, WHOLE
 
 
@@ -12,6 +13,8 @@ class Reading:
     data: dict[str, Any]
     """The config's `data` section."""
     downloads: list[str] = field(default_factory=list)
+    files: dict[str, list[DataFile]] = field(default_factory=dict)
+    """The user's files by pool, as they were hashed. A reader takes these, in this order, and no others."""
     left_out: list[tuple[str, str]] = field(default_factory=list)
     """The reader adds sample ids with reasons."""
     facts: dict[str, Any] = field(default_factory=dict)

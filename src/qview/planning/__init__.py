@@ -7,7 +7,6 @@ exists. An edit erases nothing, undoing it costs nothing, and arms and cells sha
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,9 @@ from qview.arms import ARMS
 from qview.config import check
 from qview.job import Job
 from qview.planning import demands
+from qview.planning.contents import contents_of
 from qview.planning.demands import Demand
-from qview.planning.digests import content_digests, own_code_digest, short_hash, stage_digest
+from qview.planning.digests import own_code_digest, short_hash, stage_digest
 
 RESOURCES = "resources"
 FOLDERS = {"prepare": "data", "pretrain": "circuits", "lay_out_views": "views", "train": "runs"}
@@ -35,7 +35,6 @@ class Plan:
         """By the path of their result."""
         self.demands: dict[str, Demand] = {}
         self.disk_bytes: dict[str, int] = {}
-        self._digests = cache(lambda path: content_digests(Path(path)))
         described = []
         for cell in cells:
             data = self._data(cell.study)
@@ -75,18 +74,17 @@ class Plan:
             options = {"result": download.result}
             self._add(Job("fetch", RESOURCES, asdict(download), options), Demand(), download.size)
         checksums = {download.name: download.checksum for download in downloads}
-        contents = [self._digests(path) for path in study.data.paths()]
         settings = {
             "kind": study.kind,
             "data": _dump(study.data, "path"),
             "problem": study.data.problem(),
             "unit": study.data.unit(),
             "downloads": checksums,
-            "contents": [short_hash(content) for content in contents],
+            "contents": contents_of(_dump(study.data)).key,
             "code": stage_digest("prepare"),
         }
         needs = [f"{RESOURCES}/{download.result}" for download in downloads]
-        options = {"downloads": needs, "path": study.data.model_dump()["path"], "paths": study.data.paths()}
+        options = {"downloads": needs, "path": study.data.model_dump()["path"]}
         job = Job("prepare", self._folder("prepare", study.data.source, settings), settings, options, needs)
         return self._add(job, demands.prepare(study), demands.split_size(study) * study.sample_bytes())
 

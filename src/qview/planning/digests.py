@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from qview import plugins
-from qview.files import read_json, write_json
 
 PACKAGE = Path(__file__).parents[1]
 _LEARNING = ("training/*.py", "models/packing.py", "metrics.py", "stages/shared.py")
@@ -22,8 +21,6 @@ STAGE_SOURCES = {
     "compare": ("stages/compare.py", "stats.py", "arms.py", "spreadsheet.py"),
     "report": ("stages/report.py", "report/*.py", "report/*.html"),
 }
-# The digests of data files that were read before.
-KNOWN_DIGESTS = Path("resources", ".digests")
 
 
 def short_hash(value: Any) -> str:
@@ -52,32 +49,3 @@ def stage_digest(stage: str) -> str:
 
 def own_code_digest(reference: str | None) -> str | None:
     return reference and code_digest(plugins.source_of(reference))
-
-
-def content_digests(path: Path) -> dict[str, str]:
-    """SHA-256 of a file, or of a folder's files by relative name; nothing where the path is absent.
-
-    A digest is remembered, and taken again only when its file has been touched.
-    """
-    if not path.exists():
-        return {}
-    files = {path.name: path}
-    if path.is_dir():
-        found = {
-            file.relative_to(path).as_posix(): file for file in sorted(path.rglob("*")) if file.is_file()
-        }
-        files = {name: file for name, file in found.items() if "/." not in f"/{name}"}
-    record = KNOWN_DIGESTS / f"{short_hash(str(path.resolve()))}.json"
-    known = read_json(record) if record.exists() else {}
-    current = {}
-    for name, file in files.items():
-        stat = file.stat()
-        state = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-        if known.get(name, [])[:-1] == state:
-            current[name] = known[name]
-        else:
-            with file.open("rb") as content:
-                current[name] = [*state, hashlib.file_digest(content, "sha256").hexdigest()]
-    if current != known:
-        write_json(record, current)
-    return {name: entry[-1] for name, entry in current.items()}

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,18 +13,19 @@ from qview.data.reading import Reading
 from qview.data.splits import Pool, deal
 from qview.errors import QviewError
 from qview.job import Job
-from qview.planning.digests import content_digests, short_hash
 from qview.progress import Progress, log
 from qview.samples import Columns, join_padded
 from qview.spreadsheet import write_csv
+from qview.stages.data_files import checksums, planned_contents
 from qview.store import Store
 from qview.tasks import task
 
 
 def prepare(job: Job) -> dict[str, Any]:
     settings = job.settings
-    checksums = settings["downloads"] | _own_checksums(job)
-    reading = Reading(settings["data"] | {"path": job.options["path"]}, job.options["downloads"])
+    data = settings["data"] | {"path": job.options["path"]}
+    contents = planned_contents(job, data)
+    reading = Reading(data, job.options["downloads"], contents.files)
     pools: dict[str, Pool] = {}
     example: Columns = {}
     progress = Progress("samples read")
@@ -38,6 +38,7 @@ def prepare(job: Job) -> dict[str, Any]:
             key: join_padded([column[:0], example.get(key, column)[:0]]) for key, column in columns.items()
         }
         progress.advance(len(samples))
+    planned_contents(job, data)  # a file may have been edited while it was read
     available = {name: pool.size for name, pool in pools.items()}
     dealt = (
         {name: {name: size} for name, size in available.items()}
@@ -64,27 +65,10 @@ def prepare(job: Job) -> dict[str, Any]:
     return {
         "facts": facts,
         "splits": counts,
-        "checksums": checksums,
+        "checksums": settings["downloads"] | checksums(contents),
         "left_out": dict(reasons),
         "left_out_examples": named[:20],
     }
-
-
-def _own_checksums(job: Job) -> dict[str, str]:
-    checksums: dict[str, str] = {}
-    for path, planned in zip(map(Path, job.options["paths"]), job.settings["contents"], strict=True):
-        if not path.exists():
-            raise QviewError(
-                f"data.path: {path} does not exist. Paths start from the folder in which snakemake runs."
-            )
-        digests = content_digests(path)
-        if short_hash(digests) != planned:
-            raise QviewError(f"{path} has changed since this study started. Run the same command again.")
-        many = {f"{path.name}/ ({len(digests):,} files)": f"hash of sha256s:{planned}"}
-        checksums |= (
-            many if len(digests) > 20 else {name: f"sha256:{digest}" for name, digest in digests.items()}
-        )
-    return checksums
 
 
 def _drawn(
