@@ -15,6 +15,7 @@ TOLERANCE = 1e-4
 def checked_fisher(
     circuit: Circuit, samples: Samples, engine: str, progress: Progress | None = None
 ) -> np.ndarray:
+    circuit.verify(samples)
     matrices = np.empty((len(samples), circuit.n_rows, circuit.n_rows), np.float32)
     quick = engine == "native" and circuit.n_qubits <= 12
     step = (4096 if quick else 16) * (16 if circuit.theta.is_cuda and engine == "native" else 1)

@@ -71,6 +71,9 @@ class Circuit(nn.Module, ABC, Generic[S]):
             kind = type(samples).__name__
             raise QviewError(f"{type(self).__name__} takes {self.accepts.__name__}, not {kind}.")
 
+    def verify(self, samples: S) -> None:
+        """A circuit that was traced from a user's function checks itself against that function here."""
+
     def moved(self, encoding: Encoding, dtype: torch.dtype | None = None) -> Encoding:
         """On this circuit's device, and with real numbers of one type."""
         real = dtype or self.theta.dtype

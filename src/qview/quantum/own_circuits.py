@@ -10,12 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from qview import limits
+from qview.errors import QviewError
+from qview.quantum import engines, native
 from qview.quantum.atoms import AtomEncoding
 from qview.quantum.circuit import Circuit, Encoding, seeded
 from qview.quantum.one_particle import JetEncoding
 from qview.quantum.program import Program
 from qview.quantum.tracing import Trace
-from qview.samples import BOND_ORDERS, Jets, Molecules
+from qview.samples import BOND_ORDERS, Jets, Molecules, Samples
+
+# The check looks among this many samples for unusual ones, and compares along this many directions of theta.
+CANDIDATES = 4096
+DIRECTIONS = 2
+TOLERANCE = 1e-5
 
 
 class _Traced(Circuit):
@@ -24,6 +32,42 @@ class _Traced(Circuit):
     ) -> None:
         super().__init__(n_qubits, layers, seeded(seed))
         self.trace = Trace(function, (n_qubits, features), self.theta.shape)
+
+    @torch.no_grad()
+    def verify(self, samples: Samples) -> None:
+        """Compare a batch of a few samples with PennyLane running the function on each of them alone."""
+        from qview.quantum.pennylane_check import simulate
+
+        few = self._unlike_each_other(samples)
+        encoding = self.encoded(few, torch.float64)
+        inputs, theta = encoding["inputs"].cpu(), self.theta.detach().double().cpu()
+        matrices = engines.fisher(self, few, dtype=torch.float64).cpu().numpy()
+        z = native.z_expectations(self.program(encoding), torch.float64).cpu().numpy()
+        directions = np.random.default_rng(0).normal(size=(DIRECTIONS, self.n_rows)) / self.n_rows**0.5
+        for row, name in enumerate(few.ids):
+            found = directions @ matrices[row] @ directions.T
+            if self.n_qubits <= limits.STATE_VECTOR_QUBITS:
+                along = torch.from_numpy(directions).view(-1, *theta.shape)
+                expected_z, expected = simulate(self.trace.function, inputs[row], theta, along)
+                agrees = np.abs(z[row] - expected_z).max() < TOLERANCE
+            else:
+                # No state vector is this large. PennyLane still gives the sample's gates and angles.
+                alone = engines.fisher(self, few[row], dtype=torch.float64)[0].cpu().numpy()
+                expected = directions @ alone @ directions.T
+                agrees = self.trace.agrees_with_function(inputs[row, None], theta)
+            if not (agrees and np.abs(found - expected).max() < TOLERANCE * (1 + np.abs(expected).max())):
+                raise QviewError(
+                    f"For the sample {name}, qview's trace of {self.trace.name} differs from PennyLane "
+                    "running it, so no view was stored. Its gates must follow from `inputs` and `theta` "
+                    "through torch operations alone, and nothing else that it reads may change."
+                )
+
+    def _unlike_each_other(self, samples: Samples) -> Samples:
+        """The last sample, the one with the largest input, and the one with the most inputs of 0."""
+        samples = samples[:: -(-len(samples) // CANDIDATES)]
+        inputs = self.encode(samples)["inputs"].flatten(1).numpy()
+        rows = [len(samples) - 1, np.abs(inputs).max(axis=1).argmax(), (inputs == 0).sum(axis=1).argmax()]
+        return samples[np.unique(rows)]
 
     def program(self, encoding: Encoding) -> Program:
         return self.trace.program(encoding["inputs"], self.theta)

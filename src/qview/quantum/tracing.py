@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx.experimental.proxy_tensor import make_fx
 
 from qview.errors import QviewError
 from qview.progress import log
+from qview.quantum.angle_graph import AngleGraph, Exits, Recording
 from qview.quantum.program import Clifford, Coupling, Program, Rotation, Step, X, Y, Z
 
 MOST_GATES = 20_000
@@ -52,23 +52,25 @@ class _Recorder:
     trainable: list[bool] = field(default_factory=list)
     """For each Ising gate met, whether theta moves it. The first run decides for all."""
 
-    def __call__(self, inputs: Tensor, theta: Tensor) -> tuple[list[Gate], list[Tensor]]:
-        import pennylane as qml
+    def __call__(self, inputs: Tensor, theta: Tensor) -> tuple[list[Gate], Recording]:
+        from qview.quantum.pennylane_check import tape_of
 
-        tape = qml.tape.make_qscript(getattr(self.function, "func", self.function))(inputs, theta)
+        with Exits() as of_function:
+            tape = tape_of(self.function, inputs.clone(), theta.clone())  # it may write into them
         self._met, self._entangled = 0, set[int]()
-        gates, angles = [], []
-        for gate, angle in (found for operation in tape.operations for found in self._flattened(operation)):
-            gates.append(gate)
-            angles.append(
-                (angle if isinstance(angle, Tensor) else torch.tensor(float(angle)))
-                .to(theta.dtype)
-                .reshape(())
-            )
-            self._entangled.update(gate.wires * (len(gate.wires) > 1))
-            if len(gates) > MOST_GATES:
-                raise QviewError(f"it has more than {MOST_GATES:,} gates")
-        return gates, angles
+        gates, recording = [], Recording([], of_function.tensors, [])
+        for operation in tape.operations:
+            with Exits() as of_decomposition:
+                for gate, angle in self._flattened(operation):
+                    gates.append(gate)
+                    tensor = angle if isinstance(angle, Tensor) else torch.tensor(float(angle))
+                    recording.angles.append(tensor.to(theta.dtype).reshape(()))
+                    self._entangled.update(gate.wires * (len(gate.wires) > 1))
+                    if len(gates) > MOST_GATES:
+                        raise QviewError(f"it has more than {MOST_GATES:,} gates")
+            if of_decomposition.tensors:
+                recording.inspected.extend(p.clone() for p in operation.data if isinstance(p, Tensor))
+        return gates, recording
 
     def _is_trainable(self, angle: Any) -> bool:
         if self._met == len(self.trainable):
@@ -133,89 +135,90 @@ class Trace:
         inputs_shape: tuple[int, int],
         theta_shape: torch.Size,
     ):
-        name = getattr(function, "__name__", "the circuit")
-        self.n_qubits = inputs_shape[0]
+        self.name = name = getattr(getattr(function, "func", function), "__name__", "the circuit")
+        self.function, self.n_qubits = function, inputs_shape[0]
+        self._record = _Recorder(function, self.n_qubits)
         try:
-            self._trace(_Recorder(function, self.n_qubits), inputs_shape, theta_shape, name)
+            self._trace(inputs_shape, theta_shape)
         except Exception as error:
             raise QviewError(
                 f"{name} cannot be traced: {str(error).split('. ')[0][:300]}. It is called as "
-                f"{name}(inputs, theta) with torch "
-                f"tensors of the shapes {tuple(inputs_shape)} and {tuple(theta_shape)}; compute angles "
-                "with torch, "
-                "and do not branch on their values."
+                f"{name}(inputs, theta) with torch tensors of the shapes {tuple(inputs_shape)} and "
+                f"{tuple(theta_shape)}; compute angles with torch, and do not branch on their values."
             ) from error
 
     @torch.enable_grad()
-    def _trace(
-        self, record: _Recorder, inputs_shape: tuple[int, int], theta_shape: torch.Size, name: str
-    ) -> None:
+    def _trace(self, inputs_shape: tuple[int, int], theta_shape: torch.Size) -> None:
         generator = torch.Generator().manual_seed(0)
-        inputs, others = 0.1 + 0.8 * torch.rand(2, *inputs_shape, generator=generator, dtype=torch.float64)
+        trials = 0.1 + 0.8 * torch.rand(2, *inputs_shape, generator=generator, dtype=torch.float64)
         theta, far = torch.randn(2, *theta_shape, generator=generator, dtype=torch.float64)
-        far = 20 * far
-        self.gates, angles = record(inputs, theta.clone().requires_grad_())
+        self.gates, (angles, _, _) = self._record(trials[0], theta.clone().requires_grad_())
         self.moved = [index for index, angle in enumerate(angles) if angle.requires_grad]
+        """The gates whose angles have a derivative along theta."""
         if not self.moved:
             raise QviewError("no gate depends on theta")
-        self.encoding = [
-            index
-            for index, angle in enumerate(record(inputs.clone().requires_grad_(), theta)[1])
-            if angle.requires_grad
-        ]
-        # The graph holds torch operations alone, so PennyLane is not called again.
-        graph = make_fx(lambda inputs, theta: torch.stack(record(inputs, theta)[1]))(inputs, theta)
-        graph.graph.eliminate_dead_code()
-        graph.recompile()
-        self._angles = graph.forward
-        gates, expected = record(others, far)
-        if gates != self.gates or not torch.allclose(
-            self._angles(others, far), torch.stack(expected), equal_nan=True
-        ):
+        graph = AngleGraph(lambda inputs, theta: self._record(inputs, theta)[1], trials[0], theta)
+        self._angles, dependences = graph.angles, graph.dependences
+        self.encoding = [index for index, dependence in enumerate(dependences) if dependence.on_inputs]
+        """The gates whose angles depend on the sample."""
+        if not self.agrees_with_function(trials, 20 * far):
             raise QviewError("its gates or angles change in a way that torch does not see")
+
         # Where each parameter is the angle of exactly one gate, no chain rule is needed.
-        sources = [
-            (torch.stack(own).detach()[self.moved, None] == at.flatten())
-            for own, at in ((angles, theta), (expected, far))
-        ]
-        matches = sources[0] & sources[1]
-        self.direct = bool((matches.sum(dim=0) == 1).all() and (matches.sum(dim=1) == 1).all())
-        self.rows = dict(
-            zip(
-                self.moved,
-                matches.int().argmax(dim=1).tolist() if self.direct else range(len(matches)),
-                strict=True,
-            )
+        values = torch.stack(angles).detach()
+        matches = values[self.moved, None] == theta.flatten()
+        self.direct = all(dependences[index].only_selects_from_theta for index in self.moved) and all(
+            (matches.sum(dim=axis) == 1).all() for axis in (0, 1)
         )
-        # Data re-uploading repeats an angle in every layer.
-        seen = {(self.gates[index].wires, angles[index].item()): index for index in reversed(self.encoding)}
-        self.distinct_encoding = sorted(seen.values())
+        rows = matches.int().argmax(dim=1).tolist() if self.direct else range(len(self.moved))
+        self.rows = dict(zip(self.moved, rows, strict=True))
+
+        # Data re-uploading repeats an angle in every layer. Equal trial values prove that only for
+        # analytic formulas: two different comparisons may both be false there.
+        firsts: dict[tuple[Any, ...], int] = {}
+        for index in self.encoding:
+            formula = None if dependences[index].is_analytic else dependences[index].formula
+            firsts.setdefault((self.gates[index].wires, values[index].item(), formula), index)
+        self.distinct_encoding = list(firsts.values())
+
         self.steps = _schedule(self.gates, self.n_qubits)
-        through = f"; {', '.join(sorted(record.decomposed))} went through PennyLane's decomposition" * bool(
-            record.decomposed
-        )
-        log.info(f"{name} was traced into {len(self.gates)} gates of the native engines{through}")
+        decomposed = ", ".join(sorted(self._record.decomposed))
+        through = f"; {decomposed} went through PennyLane's decomposition" if decomposed else ""
+        log.info(f"{self.name} was traced into {len(self.gates)} gates of the native engines{through}")
+
+    def agrees_with_function(self, inputs: Tensor, theta: Tensor) -> bool:
+        """Whether a batch of `inputs` gets the gates and angles that the function gives one at a time."""
+        batched = torch.vmap(self._angles, in_dims=(0, None))(inputs, theta)
+        for sample, traced in zip(inputs, batched, strict=True):
+            gates, (angles, _, _) = self._record(sample, theta)
+            if gates != self.gates or not torch.allclose(traced, torch.stack(angles), equal_nan=True):
+                return False
+        return True
+
+    def _batched(self, function: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, theta: Tensor) -> Tensor:
+        try:
+            values = torch.vmap(function, in_dims=(0, None))(inputs.double(), theta.double())
+        except (IndexError, RuntimeError) as error:  # such as an element past the end of the user's table
+            raise QviewError(f"{self.name} fails on a sample: {error}") from error
+        if not values.isfinite().all():
+            raise QviewError(
+                f"{self.name} gives an angle, or an angle's derivative, that is NaN or infinite. A qubit "
+                "without an atom or particle has inputs of 0."
+            )
+        return values.to(inputs.dtype)
 
     def angles(self, inputs: Tensor, theta: Tensor) -> Tensor:
         """(samples, gates)"""
-        angles = torch.vmap(self._angles, in_dims=(0, None))(inputs.double(), theta.double()).to(inputs.dtype)
-        if not angles.isfinite().all():
-            raise QviewError(
-                "The circuit gives an angle that is NaN or infinite. A qubit without an atom or "
-                "particle has inputs of 0."
-            )
-        return angles
+        return self._batched(self._angles, inputs, theta)
 
     def jacobian(self, inputs: Tensor, theta: Tensor) -> Tensor:
-        def moved(own: Tensor, flat: Tensor) -> Tensor:
-            return self._angles(own, flat.view(theta.shape))[self.moved]
+        """(samples or 1, moved gates, parameters)"""
+
+        def moved(sample: Tensor, flat: Tensor) -> Tensor:
+            return self._angles(sample, flat.view(theta.shape))[self.moved]
 
         shared = inputs if set(self.moved) & set(self.encoding) else inputs[:1]
-
-        found = torch.vmap(torch.func.jacrev(moved, argnums=1), in_dims=(0, None))(
-            shared.double(), theta.double().flatten()
-        )
-        return found.to(inputs.dtype)
+        return self._batched(torch.func.jacrev(moved, argnums=1), shared, theta.flatten())
 
     def program(self, inputs: Tensor, theta: Tensor) -> Program:
         padded = torch.nn.functional.pad(self.angles(inputs, theta), (0, 1))  # place -1 holds a zero
