@@ -19,10 +19,11 @@ include: "workflow/rules/report.smk"
 rule all:
     default_target: True
     input:
-        plan.results("check"),
-        plan.reported_runs(),
+        plan.targets("compare", "report", "check"),
+        [plan.jobs[run].target for run in plan.reported_runs()],
 
 
 onsuccess:
+    forget()
     if Path(*plan.results("report")).exists():
         logger.info(f"The report is {ROOT}/report/index.html")

@@ -72,9 +72,9 @@ def feeding(plan):
     )
     waiting = result["waiting_seconds"] / result["training_seconds"]
     data = open_dataset(plan.root, job.settings["data"])
-    circuit = circuit_of(Path(plan.root), job.settings, data.facts["kind"])
+    circuit = circuit_of(job.path, job.settings, data.facts["kind"])
     feed = Run(
-        job.settings, data, circuit, views_of(job, circuit), torch.device("cpu"), Shortcuts(True)
+        job.settings, data, circuit, views_of(job, circuit), torch.device("cpu"), Shortcuts(True), job.path
     ).feed("train")
     with on_cores(1):
         (taken,) = best_of(

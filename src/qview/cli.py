@@ -23,13 +23,18 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 
 def _clean(arguments: argparse.Namespace) -> None:
-    folders = clean.superseded(arguments.configfile)
-    for folder, size in folders.items():
-        print(f"{size / 1e6:10,.1f} MB  {folder}")
-        if arguments.delete:
-            clean.delete(folder)
+    unused = clean.unused_folders(arguments.configfile, arguments.others)
+    groups: dict[str, list[clean.Unused]] = {}
+    for item in unused:
+        fate = f"Kept, since {item.kept_since}" if item.kept_since else "Superseded"
+        groups.setdefault(f"{fate}; {item.whose}:", []).append(item)
+    for heading, items in sorted(groups.items()):
+        print(heading, *(f"{item.size / 1e6:10,.1f} MB  {item.folder}" for item in items), sep="\n")
+    superseded = [item.folder for item in unused if not item.kept_since]
+    for folder in superseded if arguments.delete else ():
+        clean.delete(folder)
     print(
-        f"{len(folders)} superseded folders"
+        f"{len(superseded)} superseded folders"
         + (" were deleted." if arguments.delete else ". Add --delete to delete them.")
     )
 
@@ -47,20 +52,21 @@ def _export(arguments: argparse.Namespace) -> None:
 def _apply(arguments: argparse.Namespace) -> None:
     output = arguments.output
     from qview.commands import apply
-    from qview.spreadsheet import write_csv
+    from qview.spreadsheet import WRITERS, table_writer
 
     skipped: list[tuple[str, str]] | None = [] if arguments.skip_bad_records else None
     if arguments.command == "views":
+        if output.suffix.lower() in WRITERS:
+            raise QviewError(
+                f"Views are written as a Zarr store, not as a table. Name it {output.stem}.zarr."
+            )
         with atomic(output) as scratch:
             count = apply.write_views(arguments.study, arguments.file, scratch, skipped)
     else:
+        write = table_writer(output)
         table = apply.predict(arguments.study, arguments.file, arguments.arm, skipped)
         count = table["id"].nunique()
-        if output.suffix == ".parquet":
-            with atomic(output) as scratch:
-                table.to_parquet(scratch, index=False)
-        else:
-            write_csv(table, output)
+        write(table, output)
     for name, reason in dict.fromkeys(skipped or ()):
         log.warning(f"skipped {name}: {reason}")
     print(f"Wrote {count:,} samples to {output}.")
@@ -73,7 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     init_parser.add_argument("folder", type=Path)
     init_parser.set_defaults(run=_init)
     for name, purpose, output in (
-        ("predict", "apply a finished study to a new file", "a .csv or .parquet file"),
+        ("predict", "apply a finished study to a new file", "a .csv, .tsv, .xlsx or .parquet file"),
         ("views", "write a trained circuit's views of any file", "a Zarr store"),
     ):
         command = commands.add_parser(name, help=purpose)
@@ -81,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("file", type=Path, help="molecules, jets or images, with or without labels")
         command.add_argument("-o", "--output", type=Path, required=True, help=output)
         command.add_argument(
-            "--skip-bad-records", action="store_true", help="list unusable molecules and go on"
+            "--skip-bad-records", action="store_true", help="list unusable samples and go on"
         )
         command.set_defaults(run=_apply)
     commands.choices["predict"].add_argument(
@@ -94,6 +100,9 @@ def _parser() -> argparse.ArgumentParser:
         "clean", help="list or delete the results that a config no longer uses"
     )
     clean_parser.add_argument("--delete", action="store_true")
+    clean_parser.add_argument(
+        "--others", action="store_true", help="count the results of other configs of this study name too"
+    )
     clean_parser.set_defaults(run=_clean)
     export_parser = commands.add_parser("export", help="pack a prepared study for a bare, offline machine")
     export_parser.add_argument("-o", "--output", type=Path, required=True, help="an .npz file")

@@ -12,10 +12,11 @@ import numpy as np
 import torch
 
 from qview.errors import QviewError
+from qview.plugins import Sources
 from qview.samples import Columns
 from qview.tasks import Settings, task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _placing(arguments: Settings) -> str:
@@ -24,17 +25,33 @@ def _placing(arguments: Settings) -> str:
     return f"{design}-{arguments.get('frame')}-{arguments['n_qubits']}"
 
 
-def write_export(path: Path, columns: Columns, facts: Settings, runs: Settings, circuits: Settings) -> None:
+def write_export(
+    path: Path,
+    columns: Columns,
+    facts: Settings,
+    runs: Settings,
+    circuits: Settings,
+    code: dict[str, Sources],
+) -> None:
+    """`code` holds the user's own modules for each run that needs some."""
     kind = task(facts["kind"])
     blueprints = [*circuits.values(), *(run["blueprint"] for run in runs.values() if "blueprint" in run)]
     # The search for each qubit's atom needs Numba, so its results travel along.
     choices = {}
     for placing, arguments in {_placing(own["arguments"]): own["arguments"] for own in blueprints}.items():
-        if choose := getattr(kind.circuit(arguments), "choose", None):
+        # A user's function places atoms as the published circuit does.
+        built_in = arguments | {"function": None, "design": "2a2q"} if arguments["function"] else arguments
+        if choose := getattr(kind.circuit(built_in, Path()), "choose", None):
             choices[f"choices-{placing}"] = choose(kind.SAMPLES(**columns)).astype(np.int16)
     arrays = dict(columns, ids=np.array(columns["ids"].tolist()))
     arrays |= {name: np.rint(arrays[name] / grain).astype(np.int32) for name, grain in kind.GRAINS.items()}
-    manifest = {"format": FORMAT_VERSION, "facts": facts, "runs": runs, "circuits": circuits} | {
+    manifest = {
+        "format": FORMAT_VERSION,
+        "facts": facts,
+        "runs": runs,
+        "circuits": circuits,
+        "code": code,
+    } | {
         part: {name: [array.dtype.str, array.shape] for name, array in own.items()}
         for part, own in (("columns", arrays), ("choices", choices))
     }
@@ -78,11 +95,11 @@ class Export:
     def _row_of(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.columns["ids"].tolist())}
 
-    def circuit(self, run: Settings) -> Any:
+    def circuit(self, run: Settings, folder: Path) -> Any:
         saved = self.manifest["circuits"].get(run.get("circuit"), run.get("blueprint"))
         if saved is None:
             return None
-        circuit = self.task.circuit(saved["arguments"])
+        circuit = self.task.circuit(saved["arguments"], folder)
         if "circuit" in run:
             circuit.load_state_dict(
                 {name: torch.tensor(value) for name, value in saved["parameters"].items()}

@@ -69,7 +69,7 @@ def rejection(predictions: np.ndarray, labels: np.ndarray, weights: np.ndarray) 
     """
     false, true = roc(predictions, labels, weights)
     passing = float(false[np.searchsorted(true, 0.5 - 1e-9)])
-    background = weights[labels == 0]
+    background = weights[labels == 0] / weights[labels == 0].max()
     count = float(background.sum() ** 2 / (background**2).sum())
     if passing == 0:
         return {"rejection_at_least": 1 / (1 - 0.05 ** (1 / count))}

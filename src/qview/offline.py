@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 
+from qview import plugins
 from qview.errors import QviewError
 from qview.exports import Export
 from qview.files import write_json
@@ -34,14 +35,15 @@ def _steps(
     export: Export, name: str, arguments: argparse.Namespace, device: torch.device, deadline: float
 ) -> Iterator[None]:
     log.info(name)
-    settings = export.manifest["runs"][name]
-    circuit = export.circuit(settings)
+    settings, folder = export.manifest["runs"][name], Path("runs", name)
+    plugins.keep(export.manifest.get("code", {}).get(name, {}), folder)
+    circuit = export.circuit(settings, folder)
     views = circuit and computed_views(
         settings | {"engine": arguments.engine}, circuit.to(device), ahead=True
     )
     shortcuts = Shortcuts(device.type == "cuda", arguments.cuda_graphs, arguments.compile)
-    run = Run(settings, Dataset(export), circuit, views, device, shortcuts)
-    training = run.training(Checkpointing(Path("runs", name, "checkpoint.pt"), name, deadline=deadline))
+    run = Run(settings, Dataset(export), circuit, views, device, shortcuts, folder)
+    training = run.training(Checkpointing(folder / "checkpoint.pt", name, deadline=deadline))
     outcome: dict[str, Any]
     try:
         yield from training.steps()

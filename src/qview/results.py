@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qview import plugins
 from qview.arms import ARMS
 from qview.errors import QviewError
 from qview.files import read_json
@@ -23,7 +22,6 @@ def finished_runs(study: Path) -> list[dict[str, Any]]:
             f"{study} is not a finished study. Give a folder such as results/quickstart, after its run "
             "has ended."
         )
-    plugins.look_in(study.resolve().parents[1])
     runs = [run for run in read_json(stamps[0])["runs"] if run["status"] == "finished"]
     return [run | {"settings": read_json(study / "runs" / run["run"] / "settings.json")} for run in runs]
 
@@ -42,7 +40,6 @@ def _only(study: Path, folder: str, names: set[str]) -> Path:
 
 def circuit_folder(path: Path) -> Path:
     if (path / "circuit.pt").exists():
-        plugins.look_in(path.resolve().parents[min(3, len(path.resolve().parents) - 1)])
         return path
     return _only(
         path,
@@ -80,17 +77,24 @@ class Views:
         return self[rows]
 
 
+def _views_of_tables(study: Path) -> set[str]:
+    """The stores behind the present tables. Other configs may have left others of the same circuit."""
+    circuit = circuit_folder(study).name
+    runs = [run["settings"] for run in finished_runs(study) if run["settings"].get("circuit") == circuit]
+    wanted = {(circuit, run["engine"], run.get("views_version")) for run in runs}
+    stores = {file.parent.name: read_json(file) for file in study.glob("views/*/settings.json")}
+    return {
+        name
+        for name, made in stores.items()
+        if (made["circuit"], made["engine"], made.get("version")) in wanted
+    }
+
+
 def open_views(path: str | Path) -> Views:
     """A view store, or the store of a study's trained circuit. Shards are verified as they are read."""
     path = Path(path)
     if not (path / "zarr.json").exists() and not (path / "views.zarr").exists():
-        circuit = circuit_folder(path).name
-        made = [
-            file.parent
-            for file in path.glob("views/*/settings.json")
-            if read_json(file)["circuit"] == circuit
-        ]
-        path = _only(path, "views", {folder.name for folder in made})
+        path = _only(path, "views", _views_of_tables(path))
     store = Store(path if (path / "zarr.json").exists() else path / "views.zarr")
     if "fisher" not in store.arrays:
         raise QviewError(f"{path} holds samples, not views.")

@@ -146,6 +146,10 @@ class Store:
                 columns[name][places] = run if in_order else run[rows[places] - first]
         return columns
 
+    def files_of(self, shard: int) -> list[Path]:
+        """A shard's data, and its checksum."""
+        return [*self._files(shard), self.path.joinpath("checksums", "c", str(shard), "0")]
+
     def _files(self, shard: int) -> list[Path]:
         return [
             self.path.joinpath(name, "c", str(shard), *"0" * (array.ndim - 1))
@@ -167,7 +171,4 @@ class Store:
         if self.path.name == "views.zarr" and not shard_only:
             return f"To rebuild it, delete {self.path.parent} and run the study again. No training is lost."
         rule = "fisher_shard" if self.path.name == "views.zarr" else "prepare_data"
-        return (
-            f"To rebuild it, run the study once with `--forcerun {rule}`, then as before. No training "
-            "is lost."
-        )
+        return f"To rebuild it, run the study once with `--forcerun {rule}`. No training is lost."

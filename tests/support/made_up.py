@@ -1,5 +1,7 @@
 """Random programs, samples and runs, which need torch and NumPy alone."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 
@@ -130,4 +132,4 @@ def run_of(store, device, shortcuts, circuit, arm, fusion, model, seed=0, **trai
     settings = {"arm": arm, "seed": seed, "fusion": fusion, "model": own | model, "engine": "native"}
     settings["training"] = defaults | training
     views = circuit and computed_views(settings, circuit.to(device), ahead=True)
-    return Run(settings, Dataset(store), circuit, views, device, shortcuts)
+    return Run(settings, Dataset(store), circuit, views, device, shortcuts, Path())

@@ -59,13 +59,13 @@ def edited(config, edits):
     return config
 
 
-def run(config, until="check"):
+def run(config, until="check", origin=None):
     """Run the jobs whose results are missing, in the working directory."""
-    plan = Plan(config)
+    plan = Plan(config, origin)
     order = ["fetch", "prepare", "pretrain", "lay_out_views", "fisher", "train", "compare", "report", "check"]
     for stage in order[: order.index(until) + 1]:
         for result in plan.reported_runs() if stage == "train" else plan.results(stage):
-            if not Path(result).exists():
+            if result not in plan.done:
                 stages.run(plan.jobs[result])
     return plan
 

@@ -62,11 +62,11 @@ def test_each_circuit_of_an_export_gets_its_own_atoms_and_axes(tmp_path):
     }
     runs = {name: {"blueprint": {"arguments": shared | own}} for name, own in edits.items()}
     molecules, some = tangles(40), np.array([31, 2, 17, 5])
-    write_export(tmp_path / "study.npz", molecules.columns(), {"kind": "molecules"}, runs, {})
+    write_export(tmp_path / "study.npz", molecules.columns(), {"kind": "molecules"}, runs, {}, {})
     export = Export(tmp_path / "study.npz")
     for own in runs.values():
-        found = qview.fisher(export.circuit(own), qview.Molecules(**export.take(some)))
-        expected = qview.fisher(export.task.circuit(own["blueprint"]["arguments"]), molecules[some])
+        found = qview.fisher(export.circuit(own, tmp_path), qview.Molecules(**export.take(some)))
+        expected = qview.fisher(export.task.circuit(own["blueprint"]["arguments"], tmp_path), molecules[some])
         assert (found - expected).abs().max() < 1e-4
 
 
@@ -80,7 +80,12 @@ def test_each_circuit_of_an_export_gets_its_own_atoms_and_axes(tmp_path):
 )
 def test_a_broken_copy_or_a_wrong_name_is_named(in_tmp, kept, options, message):
     write_export(
-        path := in_tmp / "study.npz", tangles(9).columns(), {"kind": "molecules"}, {"quiver-seed0": {}}, {}
+        path := in_tmp / "study.npz",
+        tangles(9).columns(),
+        {"kind": "molecules"},
+        {"quiver-seed0": {}},
+        {},
+        {},
     )
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(SystemExit, match=message):

@@ -101,7 +101,9 @@ def test_arms_of_a_seed_start_from_the_same_weights(study):
     facts = open_dataset(study.root, folders(study, "prepare")[0].name).facts
     circuit = load_circuit(folders(study, "pretrain")[0])
     classical, *fused = (
-        build_learner(job.settings, facts, circuit if "fusion" in job.settings else None).network.state_dict()
+        build_learner(
+            job.settings, facts, circuit if "fusion" in job.settings else None, job.path
+        ).network.state_dict()
         for job in study.jobs.values()
         if job.stage == "train" and job.settings["seed"] == 1
     )

@@ -1,20 +1,24 @@
 import os
+import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
 from qview.config import refuse_repeated_keys
 from qview.errors import QviewError
+from qview.job import SUMMARIES
 from qview.planning import Plan
-from qview.planning.cluster import Site, recall, remember
+from qview.planning.cluster import Site, forget, recall, remember
+from qview.planning.origins import Origin
 
 try:
     if workflow.is_main_process:
         refuse_repeated_keys(workflow.configfiles)
-        plan = Plan(config)
+        origin = Origin.of(workflow.configfiles, workflow.config_settings.config_args or ())
+        plan = Plan(origin.applied_to(config), origin)
         logger.info(plan.disk_notice())
     else:
-        plan = Plan(recall())
+        plan = recall()
     site = Site.read(Path("slurm/site.yaml"))
 except QviewError as error:
     sys.exit(str(error))
@@ -25,29 +29,38 @@ os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(1 << 30))
 
 ROOT = plan.root
 ENVIRONMENT = "../../environment.yml"
+FORCED = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
 
 
 wildcard_constraints:
     name="[^/]+",
     shard=r"\d+-of-\d+",
+    # Empty, unless a job must run again because one of its files was deleted.
+    again=r"(\.again\d+)?",
 
 
 onstart:
-    remember(config)
+    remember(plan)
+
+
+onerror:
+    forget()
 
 
 class Stage:
-    """Looks up, for a rule's wildcards, the job that the plan holds under that result path."""
+    """Looks up, for a rule's wildcards, the job that the plan holds under that target."""
 
-    def __init__(self, result):
-        self.result = result
+    def __init__(self, target):
+        self.target = target
 
     def planned(self, wildcards):
-        return self.result.format(**wildcards)
+        return re.sub(r"\.again\d+$", "", self.target.format(**wildcards))
 
     def needs(self, wildcards):
-        """Paths say what made them, so a newer input is no reason to run again."""
-        return [ancient(path) for path in plan.jobs[self.planned(wildcards)].needs]
+        """Paths say what made them, so a newer input is no reason to run again. Only summaries follow a forced job."""
+        result = self.planned(wildcards)
+        follows = FORCED and plan.jobs[result].stage in SUMMARIES
+        return [path if follows else ancient(path) for path in plan.inputs(result, FORCED)]
 
     def job(self, wildcards):
         return asdict(plan.jobs[self.planned(wildcards)])

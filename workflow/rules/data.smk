@@ -1,10 +1,10 @@
 downloaded = Stage("resources/{name}")
-prepared = Stage(f"{ROOT}/data/{{name}}/result.json")
+prepared = Stage(f"{ROOT}/data/{{name}}/result.json{{again}}")
 
 
 rule fetch:
     input:
-        plan.results("fetch"),
+        plan.targets("fetch"),
 
 
 # On the submit host: compute nodes often have no internet.
@@ -12,7 +12,7 @@ rule download:
     input:
         downloaded.needs,
     output:
-        downloaded.result,
+        downloaded.target,
     log:
         f"{ROOT}/logs/fetch/{{name}}.log",
     localrule: True
@@ -29,16 +29,16 @@ rule download:
 
 rule prepare:
     input:
-        plan.results("prepare"),
+        plan.targets("prepare"),
 
 
 rule prepare_data:
     input:
         prepared.needs,
     output:
-        prepared.result,
+        prepared.target,
     log:
-        f"{ROOT}/logs/prepare/{{name}}.log",
+        f"{ROOT}/logs/prepare/{{name}}{{again}}.log",
     conda:
         ENVIRONMENT
     threads: prepared.threads

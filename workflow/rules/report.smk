@@ -1,13 +1,13 @@
-compared = Stage(*plan.results("compare"))
-reported = Stage(*plan.results("report"))
-checked = Stage(*plan.results("check"))
+compared = Stage(*plan.targets("compare"))
+reported = Stage(*plan.targets("report"))
+checked = Stage(*plan.targets("check"))
 
 
 rule compare:
     input:
         compared.needs,
     output:
-        compared.result,
+        compared.target,
         report(f"{ROOT}/tables/runs.csv", caption="../report/runs.rst", category="Tables"),
         report(f"{ROOT}/tables/validation.csv", caption="../report/validation.rst", category="Tables"),
         report(f"{ROOT}/tables/comparisons.csv", caption="../report/comparisons.rst", category="Tables"),
@@ -29,7 +29,7 @@ rule report:
     input:
         reported.needs,
     output:
-        reported.result,
+        reported.target,
         report(f"{ROOT}/report/index.html", caption="../report/page.rst", category="Report"),
         report(directory(f"{ROOT}/report/figures"), patterns=["{figure}.png"], category="Figures"),
         directory(f"{ROOT}/report/tables"),
@@ -51,7 +51,7 @@ rule check:
     input:
         checked.needs,
     output:
-        checked.result,
+        checked.target,
     log:
         f"{ROOT}/logs/check.log",
     localrule: True

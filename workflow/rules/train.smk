@@ -1,9 +1,9 @@
-trained = Stage(f"{ROOT}/runs/{{name}}/result.json")
+trained = Stage(f"{ROOT}/runs/{{name}}/result.json{{again}}")
 
 
 rule train:
     input:
-        plan.results("train"),
+        plan.targets("train"),
 
 
 # The checkpoint is no output: Snakemake deletes outputs when a job starts.
@@ -11,9 +11,9 @@ rule train_run:
     input:
         trained.needs,
     output:
-        trained.result,
+        trained.target,
     log:
-        f"{ROOT}/logs/train/{{name}}.log",
+        f"{ROOT}/logs/train/{{name}}{{again}}.log",
     conda:
         ENVIRONMENT
     threads: trained.threads

@@ -1,20 +1,20 @@
-pretrained = Stage(f"{ROOT}/circuits/{{name}}/result.json")
-laid_out = Stage(f"{ROOT}/views/{{name}}/result.json")
-sharded = Stage(f"{ROOT}/views/{{name}}/shard-{{shard}}.json")
+pretrained = Stage(f"{ROOT}/circuits/{{name}}/result.json{{again}}")
+laid_out = Stage(f"{ROOT}/views/{{name}}/result.json{{again}}")
+sharded = Stage(f"{ROOT}/views/{{name}}/shard-{{shard}}.json{{again}}")
 
 
 rule pretrain:
     input:
-        plan.results("pretrain"),
+        plan.targets("pretrain"),
 
 
 rule pretrain_circuit:
     input:
         pretrained.needs,
     output:
-        pretrained.result,
+        pretrained.target,
     log:
-        f"{ROOT}/logs/pretrain/{{name}}.log",
+        f"{ROOT}/logs/pretrain/{{name}}{{again}}.log",
     conda:
         ENVIRONMENT
     threads: pretrained.threads
@@ -28,16 +28,16 @@ rule pretrain_circuit:
 
 rule fisher:
     input:
-        plan.results("fisher"),
+        plan.targets("fisher"),
 
 
 rule lay_out_views:
     input:
         laid_out.needs,
     output:
-        laid_out.result,
+        laid_out.target,
     log:
-        f"{ROOT}/logs/fisher/{{name}}.log",
+        f"{ROOT}/logs/fisher/{{name}}{{again}}.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -54,9 +54,9 @@ rule fisher_shard:
     input:
         sharded.needs,
     output:
-        sharded.result,
+        sharded.target,
     log:
-        f"{ROOT}/logs/fisher/{{name}}-{{shard}}.log",
+        f"{ROOT}/logs/fisher/{{name}}-{{shard}}{{again}}.log",
     conda:
         ENVIRONMENT
     threads: sharded.threads

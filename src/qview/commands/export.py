@@ -23,16 +23,16 @@ def export(config_file: Path, output: Path) -> int:
         raise QviewError(
             "An export holds one prepared dataset, and this sweep has several. Export one at a time."
         )
-    if not all(Path(job.result).exists() for job in (data, *circuits)):
+    if not plan.done.issuperset(job.result for job in (data, *circuits)):
         raise QviewError(f"Run `snakemake prepare pretrain --cores all --configfile {config_file}` first.")
-    runs = {
-        plan.jobs[result].name: plan.jobs[result].settings
-        for result in plan.results("train")
-        if not Path(result).exists()
-    }
+    runs = [plan.jobs[result] for result in plan.results("train") if result not in plan.done]
+    # A bare machine has no circuits' folders, so each run takes its circuit's code along.
+    of_circuit = {job.name: job.code for job in circuits}
+    code = {run.name: run.code | of_circuit.get(run.settings.get("circuit", ""), {}) for run in runs}
     saved = {job.name: checkpoints.load(job.path / "circuit.pt") for job in circuits}
     for circuit in saved.values():
         circuit["parameters"] = {name: value.tolist() for name, value in circuit["parameters"].items()}
     store = open_dataset(plan.root, data.name).store
-    write_export(output, store.take(np.arange(len(store))), store.attributes, runs, saved)
+    settings = {run.name: run.settings for run in runs}
+    write_export(output, store.take(np.arange(len(store))), store.attributes, settings, saved, code)
     return len(runs)

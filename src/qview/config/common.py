@@ -61,7 +61,7 @@ Files = Annotated[str | dict[str, str], BeforeValidator(_files)]
 
 
 def _reference(value: str) -> str:
-    plugins.source_of(value)
+    plugins.require_source(value)
     return value
 
 

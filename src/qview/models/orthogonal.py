@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor, nn
 
+from qview.compiled import cached_njit
 from qview.errors import QviewError
 
 
@@ -25,14 +25,14 @@ def pyramid_wires(dimension: int) -> np.ndarray:
     )
 
 
-@njit(cache=True, fastmath={"contract"})
+@cached_njit(fastmath={"contract"})
 def _turn(matrix: np.ndarray, wire: int, cos: float, sin: float) -> None:
     for column in range(matrix.shape[1]):
         upper, lower = matrix[wire, column], matrix[wire + 1, column]
         matrix[wire, column], matrix[wire + 1, column] = cos * upper - sin * lower, sin * upper + cos * lower
 
 
-@njit(cache=True)
+@cached_njit()
 def _matrices(angles: np.ndarray, wires: np.ndarray, dimension: int) -> np.ndarray:
     out = np.zeros((len(angles), dimension, dimension))
     for head, matrix in enumerate(out):
@@ -42,7 +42,7 @@ def _matrices(angles: np.ndarray, wires: np.ndarray, dimension: int) -> np.ndarr
     return out
 
 
-@njit(cache=True)
+@cached_njit()
 def _gradients(angles: np.ndarray, wires: np.ndarray, matrices: np.ndarray, pulls: np.ndarray) -> np.ndarray:
     """Undo the gates one by one, on the matrix and on the pull alike."""
     out = np.zeros_like(angles)

@@ -1,10 +1,9 @@
 """What jobs on a cluster need besides the plan."""
 
-import json
 import os
-from collections.abc import Mapping
+import pickle
+import tempfile
 from pathlib import Path
-from typing import Any
 
 import yaml
 from pydantic import ConfigDict
@@ -12,8 +11,9 @@ from pydantic import ConfigDict
 from qview.config import validated
 from qview.config.common import Section
 from qview.errors import QviewError
+from qview.planning import Plan
 
-_VARIABLE = "QVIEW_STARTED_WITH"
+_VARIABLE = "QVIEW_PLAN"
 
 
 class Site(Section):
@@ -36,10 +36,19 @@ class Site(Section):
         return (gpus and self.gpu_partition) or self.partition
 
 
-def remember(config: Mapping[str, Any]) -> None:
-    """A queued job reads the Snakefile again when it starts, and the config may have been edited by then."""
-    os.environ[_VARIABLE] = json.dumps(config, default=str)
+def remember(plan: Plan) -> None:
+    """A queued job reads the Snakefile again when it starts, perhaps after an edit of config or code."""
+    with tempfile.NamedTemporaryFile(
+        prefix="qview-plan-", dir=Path(".snakemake").absolute(), delete=False
+    ) as file:
+        pickle.dump(plan, file)
+    os.environ[_VARIABLE] = file.name
 
 
-def recall() -> dict[str, Any]:
-    return json.loads(os.environ[_VARIABLE])
+def recall() -> Plan:
+    return pickle.loads(Path(os.environ[_VARIABLE]).read_bytes())
+
+
+def forget() -> None:
+    if _VARIABLE in os.environ:
+        Path(os.environ.pop(_VARIABLE)).unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from qview.data.listing import DataFile, study_files
 from qview.files import read_json, write_json
-from qview.planning.digests import short_hash
+from qview.hashes import short_hash
 
 # The digests of data files that were read before.
 KNOWN_DIGESTS = Path("resources", ".digests")

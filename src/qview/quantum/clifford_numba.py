@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from torch import Tensor
 
+from qview.compiled import cached_njit
 from qview.quantum.paulis import Products
 from qview.quantum.simd import LANES, load, splat, store, transpose
 
@@ -36,7 +37,7 @@ def _along(
     return total
 
 
-@njit(nogil=True, cache=True)
+@cached_njit(nogil=True)
 def _kernel(
     bloch: np.ndarray,
     directions: np.ndarray,

@@ -7,11 +7,11 @@ the same circuit either way. No tolerance is involved that rounding could cross.
 """
 
 import numpy as np
-from numba import njit
 
+from qview.compiled import cached_njit
 from qview.quantum.atoms import NOISE
 
-kernel = njit(nogil=True, cache=True)
+kernel = cached_njit(nogil=True)
 
 # An atom nearer to the first axis than this, in ångström, cannot fix the second.
 OFF_AXIS = 0.3

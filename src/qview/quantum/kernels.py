@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from qview.compiled import cached_njit
 from qview.quantum.simd import LANE_BITS, LANES, fold, load, parity, permute, splat, store, total
 
 BLOCK = 2 * LANES
@@ -19,7 +20,7 @@ _lane = np.arange(LANES)
 PARTNER = (_lane[:, None] ^ _lane).astype(np.int32)
 ODD = (np.bitwise_count(_lane[:, None] & _lane) & 1).astype(np.float64)
 
-kernel = njit(nogil=True, cache=True)
+kernel = cached_njit(nogil=True)
 inlined = njit(inline="always")
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from qview.config import lookup
+from qview.config import SWEEPABLE, check, flattened, lookup
+from qview.config.common import Optimisation
 from qview.report.tables import Table
 
 
@@ -13,40 +14,50 @@ class Paper:
     """The settings that make a study the paper's task."""
     seeds: int
     protocol: dict[str, Any]
-    """The paper's value for each setting, or a tuple of the values that it tried."""
+    """The paper's value, or a tuple of the values that it tried, where the default is another."""
+    left_open: tuple[str, ...]
+    """Settings and sections for which the paper gives no value."""
     table: Table
 
     def departures(self, config: dict[str, Any], seeds: int) -> list[str]:
+        """Every setting counts unless it is left open, so that none can be overlooked."""
         found = [f"{seeds} seeds (paper: {self.seeds})"] if seeds < self.seeds else []
-        for key, published in self.protocol.items():
-            options = published if isinstance(published, tuple) else (published,)
-            if (own := lookup(config, key)) not in options:
-                found.append(f"{key}: {own} (paper: {' or '.join(map(str, options))})")
+        data = {key.removeprefix("data."): value for key, value in self.follows.items()}
+        (defaults,) = check({"study": "paper", "seeds": [0], "data": data | {"path": "."}})
+        published = flattened(defaults.study.model_dump(mode="json", include=set(SWEEPABLE))) | self.protocol
+        for key, value in published.items():
+            options = value if isinstance(value, tuple) else (value,)
+            if (
+                not key.startswith((*_NEUTRAL, *self.left_open))
+                and (own := lookup(config, key)) not in options
+            ):
+                found.append(f"{key}: {_shown(own)} (paper: {' or '.join(map(_shown, options))})")
         return found
 
+
+def _shown(value: Any) -> str:
+    return "none" if value is None else str(value)
+
+
+# These change no protocol.
+_NEUTRAL = ("data.path", "data.bad_records", "data.split.seed", "circuit.seed", "training.shuffle_window")
+# QUIVER does not state how its circuits were optimised.
+_CIRCUIT_OPTIMISER = tuple(f"circuit.pretraining.{name}" for name in Optimisation.model_fields)
 
 PAPERS = [
     Paper(
         {"data.source": "qm9", "data.target": "gap"},
         10,
         {
+            "data.min_heavy_atoms": 5,
             "data.split.train": 60390,
+            "data.split.validation": 12078,
             "data.split.test": 52313,
-            "data.split.circuit_train": 5000,
-            "circuit.n_qubits": 10,
-            "circuit.layers": 2,
             "circuit.frame": "file",
-            "model.hidden": 128,
-            "model.blocks": 4,
-            "model.output": 256,
-            "model.hydrogens": False,
-            "fusion": "gate",
-            "training.samples": None,
-            "training.epochs": 300,
             "training.patience": 30,
-            "training.batch_size": 128,
-            "training.schedule": "constant",
+            "training.min_gain": 0.25,
         },
+        _CIRCUIT_OPTIMISER,
         Table(
             "published",
             "Published in QUIVER (arXiv:2606.02785): test MAE of the gap in meV, over 10 seeds.",
@@ -58,19 +69,12 @@ PAPERS = [
         {"data.source": "jetclass", "data.signal": "TTBar", "data.background": "ZJetsToNuNu"},
         5,
         {
-            "data.particles": 10,
             "data.split.validation": 1_000_000,
             "data.split.test": 3_900_000,
-            "circuit.n_qubits": 10,
-            "circuit.layers": 1,
-            "model.embed": [128, 512, 128],
-            "model.blocks": 8,
-            "fusion": "tokens",
+            "model.features": ("kin", "full"),
             "training.samples": (100_000, 500_000, 5_000_000),
-            "training.epochs": 60,
-            "training.batch_size": 512,
-            "training.optimizer": "ranger",
         },
+        ("data.split.train", "data.split.circuit_", "training.redraw", *_CIRCUIT_OPTIMISER),
         Table(
             "published",
             "Published for QUIVER (arXiv:2606.02785): test AUC of top against QCD jets, over 5 seeds.",
@@ -88,15 +92,8 @@ PAPERS = [
     Paper(
         {"data.source": "cms_images"},
         1,
-        {
-            "data.images": 50_000,
-            "model.dimension": 8,
-            "model.heads": 1,
-            "model.blocks": 1,
-            "model.shots": None,
-            "training.epochs": 15,
-            "training.batch_size": 32,
-        },
+        {"data.images": 50_000, "training.keep": "last"},
+        (),
         Table(
             "published",
             'Published in "Quantum Attention for Vision Transformers in High Energy Physics".',

@@ -3,17 +3,22 @@
 import errno
 import logging
 import platform
+import re
 import sys
 import time
 from importlib import import_module, metadata
 from pathlib import Path
 
+from qview import plugins
 from qview.errors import QviewError
 from qview.files import write_json
-from qview.job import Job
+from qview.job import SUMMARIES, Job
 from qview.progress import log
 
 _MODULES = {"lay_out_views": "fisher", "check": "report"}
+_DISPENSABLE = re.compile(
+    r"(^|/)(\.|__pycache__/)|^(checkpoint\.pt|origin\.json|offline\.json|result\.json.*)$"
+)
 _LIBRARIES = (
     "qview",
     "torch",
@@ -30,20 +35,42 @@ _LIBRARIES = (
 
 def run(job: Job) -> None:
     started = time.monotonic()
-    if job.stage != "fetch":
-        job.path.mkdir(parents=True, exist_ok=True)
-    if "result" not in job.options:
-        write_json(job.path / "settings.json", job.settings)
-    else:
-        # Files at fixed paths are about to change, so no stamp may vouch for them any longer.
-        for stamp in job.path.glob(".*-*.json" if job.stage in ("compare", "report") else ".check-*.json"):
+    stage = getattr(import_module(f"qview.stages.{_MODULES.get(job.stage, job.stage)}"), job.stage)
+    if job.stage == "fetch":  # its result is the downloaded file itself
+        stage(job)
+        return
+    _begin(job)
+    made_from = job.made_from()
+    facts = stage(job)
+    record = {
+        "seconds": time.monotonic() - started,
+        "versions": {"python": platform.python_version()}
+        | {name: metadata.version(name) for name in _LIBRARIES},
+        "files": facts["files"] if "files" in facts else _files(job.path),
+        "made_from": made_from,
+    }
+    write_json(Path(job.result), record | facts)
+    Path(job.target).touch()
+
+
+def _begin(job: Job) -> None:
+    job.path.mkdir(parents=True, exist_ok=True)
+    # Files are about to change, so nothing may vouch for them any longer.
+    Path(job.result).unlink(missing_ok=True)
+    if job.stage in SUMMARIES:
+        for stamp in job.path.glob(".check-*" if job.stage == "check" else ".*-*.json*"):
             stamp.unlink()
-    facts = getattr(import_module(f"qview.stages.{_MODULES.get(job.stage, job.stage)}"), job.stage)(job)
-    if facts is not None:
-        versions = {"python": platform.python_version()} | {
-            name: metadata.version(name) for name in _LIBRARIES
-        }
-        write_json(Path(job.result), {"seconds": time.monotonic() - started, "versions": versions} | facts)
+    elif job.stage != "fisher":
+        write_json(job.path / "settings.json", job.settings)
+        if not (job.path / "origin.json").exists():
+            write_json(job.path / "origin.json", job.options["origin"])
+        plugins.keep(job.code, job.path)
+
+
+def _files(folder: Path) -> list[str]:
+    """What a finished result consists of. Checkpoints, notes and caches may be deleted at will."""
+    names = (file.relative_to(folder).as_posix() for file in sorted(folder.rglob("*")) if file.is_file())
+    return [name for name in names if not _DISPENSABLE.search(name)]
 
 
 def main(job: Job, log_file: Path) -> None:

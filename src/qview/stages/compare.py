@@ -18,6 +18,7 @@ from qview.metrics import METRICS
 from qview.spreadsheet import write_csv
 
 Row = dict[str, Any]
+TABLES = ("runs.csv", "validation.csv", "comparisons.csv", "status.csv")
 _COMPARISON_COLUMNS = [
     *("arm", "reference", "metric"),
     *(field.name for field in (*fields(stats.Paired), *fields(stats.Judgement))),
@@ -115,4 +116,4 @@ def compare(job: Job) -> Row:
         write(name, scores, ["arm", "seed", "metric", "value"])
     write("comparisons.csv", rows, _COMPARISON_COLUMNS)
     write("status.csv", runs, ["arm", "seed", "status", "run"])
-    return {"runs": runs, "comparisons": judged}
+    return {"runs": runs, "comparisons": judged, "files": list(TABLES)}

@@ -47,12 +47,14 @@ def lay_out_views(job: Job) -> dict[str, Any]:
     path = job.path / "views.zarr"
     try:
         store = Store(path, job.name)
-        if any(map(store.is_intact, range(store.n_shards))):
-            return {}
+        worth_keeping = any(map(store.is_intact, range(store.n_shards)))
     except QviewError:
-        pass
-    create_view_store(path, circuit, len(data.store), job.name, job.settings, job.options["shards"])
-    return {}
+        worth_keeping = False
+    if not worth_keeping:
+        for receipt in job.path.glob("shard-*.json"):
+            receipt.unlink()
+        create_view_store(path, circuit, len(data.store), job.name, job.settings, job.options["shards"])
+    return {"files": job.listed([job.path / "settings.json", *path.rglob("zarr.json")])}
 
 
 def fisher(job: Job) -> dict[str, Any]:
@@ -66,4 +68,4 @@ def fisher(job: Job) -> dict[str, Any]:
         for shard in missing:
             samples = data.take(store.rows_of(shard))
             store.write_shard(shard, view_columns(circuit, samples, job.settings["engine"], progress))
-    return {}
+    return {"files": job.listed(file for shard in own for file in store.files_of(shard))}

@@ -55,7 +55,9 @@ def _objective(data: Dataset, circuit: Circuit, published: bool) -> tuple[Object
 def pretrain(job: Job) -> dict[str, Any]:
     data = open_dataset(job.options["root"], job.settings["data"])
     arguments, section = job.settings["circuit"]["arguments"], job.settings["pretraining"]
-    circuit = data.task.circuit(arguments)
+    circuit = data.task.circuit(arguments, job.path)
+    samples = data.first_samples()
+    circuit.verify(samples)
     facts: dict[str, Any] = {}
     if section:
         objective, published = _objective(data, circuit, section["readout"] == "published")
@@ -63,6 +65,7 @@ def pretrain(job: Job) -> dict[str, Any]:
         with devices.claim(job.options["gpu"], job.options["threads"]) as device:
             readout = Readout(circuit, None if published else objective.outputs)
             learner = Learner(readout, objective).to(device)
+            learner.mean_weight = data.mean_weight(data.rows("circuit_train"))
             train, validation = (
                 Feed(data.take, data.rows(split), section["batch_size"], pack=readout.pack)
                 for split in ("circuit_train", "circuit_validation")
@@ -82,5 +85,4 @@ def pretrain(job: Job) -> dict[str, Any]:
         }
     saved = {"kind": data.facts["kind"], "arguments": arguments, "parameters": circuit.cpu().state_dict()}
     checkpoints.save(saved, job.path / "circuit.pt")
-    samples = data.take(np.array(data.rows("train")[:10_000]))
     return facts | {"coverage": circuit.coverage(samples), "closed_form": circuit.has_closed_form(samples)}

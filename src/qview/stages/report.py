@@ -12,8 +12,10 @@ def report(job: Job) -> dict[str, Any]:
     from qview.report.evidence import Evidence
     from qview.report.page import write_report
 
-    write_report(Evidence(job), job.path)
-    return {}
+    evidence = Evidence(job)
+    write_report(evidence, job.path)
+    made = [job.path / "index.html", *job.path.glob("figures/[!.]*"), *job.path.glob("tables/[!.]*")]
+    return {"runs": [{"run": run["run"]} for run in evidence.runs], "files": job.listed(made)}
 
 
 def check(job: Job) -> dict[str, Any]:
@@ -24,4 +26,4 @@ def check(job: Job) -> dict[str, Any]:
             f"{', '.join(diverged)}. "
             f"{job.folder}/index.html covers the others. Try a lower training.learning_rate."
         )
-    return {}
+    return {"files": []}

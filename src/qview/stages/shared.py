@@ -20,21 +20,22 @@ def open_dataset(root: str | Path, name: str) -> Dataset:
 def load_circuit(folder: str | Path) -> Any:
     """The circuit in a folder under results/<study>/circuits/."""
     saved = checkpoints.load(Path(folder, "circuit.pt"))
-    circuit = task(saved["kind"]).circuit(saved["arguments"])
+    circuit = task(saved["kind"]).circuit(saved["arguments"], Path(folder))
     circuit.load_state_dict(saved["parameters"])
     return circuit
 
 
-def circuit_of(root: Path, run: Settings, kind: str) -> Any:
+def circuit_of(folder: Path, run: Settings, kind: str) -> Any:
+    """The circuit of the run in this folder, if it has one."""
     if "circuit" in run:
-        return load_circuit(root / "circuits" / run["circuit"])
-    return task(kind).circuit(run["blueprint"]["arguments"]) if "blueprint" in run else None
+        return load_circuit(folder.parents[1] / "circuits" / run["circuit"])
+    return task(kind).circuit(run["blueprint"]["arguments"], folder) if "blueprint" in run else None
 
 
 def load_learner(folder: Path) -> Learner:
     """A finished run's network, circuit and scaling, ready to predict."""
     saved, run = checkpoints.load(folder / "model.pt"), read_json(folder / "settings.json")
-    learner = build_learner(run, saved["facts"], circuit_of(folder.parents[1], run, saved["facts"]["kind"]))
+    learner = build_learner(run, saved["facts"], circuit_of(folder, run, saved["facts"]["kind"]), folder)
     learner.load_state_dict(saved["weights"])
     return learner.eval()
 

@@ -31,11 +31,13 @@ def train(job: Job) -> dict[str, Any]:
     settings, options = job.settings, job.options
     data = open_dataset(options["root"], settings["data"])
     with devices.claim(options["gpu"], options["threads"], options["runs_per_gpu"]) as device:
-        circuit = circuit_of(Path(options["root"]), settings, data.facts["kind"])
+        circuit = circuit_of(job.path, settings, data.facts["kind"])
+        if circuit is not None and "views" not in options:  # stored views were checked when they were made
+            circuit.verify(data.first_samples())
         if options.get("views_on_gpu"):
             circuit.to(device)
         shortcuts = Shortcuts(device.type == "cuda", options["cuda_graphs"], options["compile"])
-        run = Run(settings, data, circuit, views_of(job, circuit), device, shortcuts)
+        run = Run(settings, data, circuit, views_of(job, circuit), device, shortcuts, job.path)
         training = run.training(checkpointing(job))
         facts = {
             "parameters": sum(parameter.numel() for parameter in training.passes.parameters),

@@ -33,10 +33,10 @@ class Task(Protocol):
     def training_facts(self, take: TakeColumns) -> Settings:
         """What `read_file` must know of the training split."""
 
-    def circuit(self, arguments: Settings) -> Any:
-        """From the config's `circuit` section."""
+    def circuit(self, arguments: Settings, result: Path) -> Any:
+        """From the config's `circuit` section. A user's function comes from the folder `result`."""
 
-    def network(self, run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
+    def network(self, run: Settings, facts: Settings, outputs: int, circuit: Any, result: Path) -> Any:
         """From a run's settings. The backbone is built first, so that all arms of a seed start alike."""
 
 
@@ -44,9 +44,9 @@ def task(kind: str) -> Task:
     return cast(Task, import_module(f"qview.tasks.{kind}"))
 
 
-def build_backbone(built_in: Callable[..., Any], outputs: int, model: Settings) -> Any:
+def build_backbone(built_in: Callable[..., Any], outputs: int, model: Settings, result: Path) -> Any:
     if model["backbone"]:
-        return plugins.load(model["backbone"])(outputs, **model["options"])
+        return plugins.load(model["backbone"], result)(outputs, **model["options"])
     return built_in(
         outputs, **{key: value for key, value in model.items() if key not in ("backbone", "options")}
     )

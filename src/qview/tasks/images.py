@@ -35,7 +35,7 @@ def training_facts(take: TakeColumns) -> Settings:
     return {}
 
 
-def network(run: Settings, facts: Settings, outputs: int, circuit: None) -> Any:
+def network(run: Settings, facts: Settings, outputs: int, circuit: None, result: Path) -> Any:
     from qview.models.vit import VisionTransformer
 
     return VisionTransformer(run["arm"] == "qvit", **run["model"])

@@ -35,18 +35,18 @@ def training_facts(take: TakeColumns) -> Settings:
     return {}
 
 
-def circuit(arguments: Settings) -> Any:
+def circuit(arguments: Settings, result: Path) -> Any:
     from qview.quantum.one_particle import OneParticleOneQubit
 
     shared = {key: arguments[key] for key in ("n_qubits", "layers", "seed")}
     if arguments["function"]:
         from qview.quantum.own_circuits import JetCircuit
 
-        return JetCircuit(plugins.load(arguments["function"]), **shared)
+        return JetCircuit(plugins.load(arguments["function"], result), **shared)
     return OneParticleOneQubit(**shared)
 
 
-def network(run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
+def network(run: Settings, facts: Settings, outputs: int, circuit: Any, result: Path) -> Any:
     from qview.errors import QviewError
     from qview.models.attention_fusion import PairBias, ViewTokens
     from qview.models.part import ParticleTransformer
@@ -57,7 +57,7 @@ def network(run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
             f"model.features is full, but {facts['without_details']} lacks the particles' charge, type flags "
             "or impact parameters. Use kin, or map them in data.columns."
         )
-    backbone = build_backbone(ParticleTransformer, outputs, model)
+    backbone = build_backbone(ParticleTransformer, outputs, model, result)
     if circuit is not None:
         side = 3 * circuit.layers
         if run["fusion"] == "pair":

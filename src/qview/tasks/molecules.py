@@ -57,7 +57,7 @@ def training_facts(take: TakeColumns) -> Settings:
     return {"elements": np.setdiff1d(take(["numbers"])["numbers"], [0]).tolist()}
 
 
-def circuit(arguments: Settings) -> Any:
+def circuit(arguments: Settings, result: Path) -> Any:
     from qview.quantum.bond_graph import BondGraphCircuit
     from qview.quantum.two_atom import TwoAtomTwoQubit
 
@@ -65,18 +65,20 @@ def circuit(arguments: Settings) -> Any:
     if arguments["function"]:
         from qview.quantum.own_circuits import MoleculeCircuit
 
-        return MoleculeCircuit(plugins.load(arguments["function"]), frame=arguments["frame"], **shared)
+        return MoleculeCircuit(
+            plugins.load(arguments["function"], result), frame=arguments["frame"], **shared
+        )
     if arguments["design"] == "bond_graph":
         return BondGraphCircuit(**shared)
     return TwoAtomTwoQubit(frame=arguments["frame"], **shared)
 
 
-def network(run: Settings, facts: Settings, outputs: int, circuit: Any) -> Any:
+def network(run: Settings, facts: Settings, outputs: int, circuit: Any, result: Path) -> Any:
     from qview.models.dimenet import DimeNetPlusPlus
     from qview.models.gates import ChannelGate, EdgeGate
 
     backbone = build_backbone(
-        partial(DimeNetPlusPlus, elements=facts.get("heaviest", 0) + 1), outputs, run["model"]
+        partial(DimeNetPlusPlus, elements=facts.get("heaviest", 0) + 1), outputs, run["model"], result
     )
     if circuit is not None:
         side = 3 * circuit.layers

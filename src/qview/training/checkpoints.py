@@ -25,6 +25,8 @@ def load(path: Path) -> dict[str, Any]:
             if damaged := archive.testzip():  # torch.load does not look at the checksums
                 raise zipfile.BadZipFile(f"wrong checksum in {damaged}")
         return torch.load(path, map_location="cpu", weights_only=True)
+    except FileNotFoundError:
+        raise QviewError(f"{path} is missing. Run the study again to make it anew.") from None
     except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError) as error:
         raise QviewError(
             f"{path} is damaged, or holds more than tensors. Delete its folder to make it again."

@@ -36,6 +36,8 @@ class Learner(nn.Module):
     def __init__(self, network: Any, objective: Objective, circuit: nn.Module | None = None) -> None:
         super().__init__()
         self.network, self.objective, self.circuit = network, objective, circuit
+        self.mean_weight = 1.0
+        """Sample weights are divided by this. Tiny gradients would drown in the optimiser's epsilon."""
 
     @property
     def device(self) -> torch.device:
@@ -50,7 +52,7 @@ class Learner(nn.Module):
     def _answers(self, samples: Samples) -> Tensors:
         answers = {} if samples.labels is None else {"_targets": self.objective.targets(samples)}
         if samples.weights is not None:
-            answers["_weights"] = torch.from_numpy(samples.weights).float()
+            answers["_weights"] = torch.from_numpy(samples.weights / self.mean_weight).float()
         return answers
 
     def _resident(self, window: Window, packed: Packed) -> Packed | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import fields
 from functools import partial
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -40,6 +41,19 @@ class Dataset:
     def rows(self, split: str) -> range:
         return range(*self.facts["splits"][split])
 
+    def first_samples(self) -> Samples:
+        """Enough training samples to describe and to check a circuit."""
+        return self.take(np.array(self.rows("train")[:10_000]))
+
+    def mean_weight(self, rows: range) -> float:
+        """Of the samples that a model trains on; 1 where samples have no weights."""
+        if "weights" not in self.store.take(np.arange(1)):
+            return 1.0
+        mean = float(self.store.take(np.arange(rows.start, rows.stop), ["weights"])["weights"].mean())
+        if not mean > 0:
+            raise QviewError(f"All {len(rows):,} training samples have the weight 0. Raise training.samples.")
+        return mean
+
     def fitted(self, objective: Regression, rows: range) -> Regression:
         names = ["labels", "numbers"] if self.facts.get("per_element") else ["labels"]
         objective.fit(**self.store.take(np.arange(rows.start, rows.stop), names))
@@ -50,12 +64,13 @@ def recipe(section: Settings) -> Recipe:
     return Recipe(**{field.name: section[field.name] for field in fields(Recipe) if field.name in section})
 
 
-def build_learner(run: Settings, facts: Settings, circuit: Any) -> Learner:
+def build_learner(run: Settings, facts: Settings, circuit: Any, folder: Path) -> Learner:
+    """`folder` is the run's, which holds the code of a user's own backbone."""
     objective: Objective = Regression()
     if facts["problem"] != "regression":
         objective = Classification(len(facts["classes"]), facts.get("outputs"))
     torch.manual_seed(run["seed"])
-    network = task(facts["kind"]).network(run, facts, objective.outputs, circuit)
+    network = task(facts["kind"]).network(run, facts, objective.outputs, circuit, folder)
     return Learner(network, objective, circuit and circuit.requires_grad_(ARMS[run["arm"]].joint))
 
 
@@ -79,6 +94,7 @@ class Run:
         views: Views | None,
         device: torch.device,
         shortcuts: Shortcuts,
+        folder: Path,
     ) -> None:
         self.shortcuts = shortcuts
         self.settings, self.data, self.circuit, self.views = settings, data, circuit, views
@@ -88,7 +104,8 @@ class Run:
                 f"training.samples is {samples:,}, but the training split holds {len(self.rows):,}. Lower it."
             )
         self.rows = self.rows if settings["training"]["redraw"] else self.rows[:samples]
-        self.learner = build_learner(settings, data.facts, circuit)
+        self.learner = build_learner(settings, data.facts, circuit, folder)
+        self.learner.mean_weight = data.mean_weight(self.rows)
         if isinstance(self.learner.objective, Regression):
             data.fitted(self.learner.objective, self.rows)
         if names := getattr(self.learner.network, "calibrates_on", None):

@@ -1,0 +1,101 @@
+"""Import the copy of a user's code that is kept with a result.
+
+The copy is imported below a package name of its own. So it never meets the edited modules of the same names,
+and the results of several versions can be open at once.
+"""
+
+import builtins
+import importlib
+import sys
+from collections.abc import Iterable, Sequence
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from qview.errors import QviewError
+from qview.hashes import short_hash
+from qview.plugins.sources import Sources, is_users, locate
+
+
+class _Loader(SourceFileLoader):
+    def __init__(self, name: str, path: Path, code: "KeptCode", original: Path | None) -> None:
+        super().__init__(name, str(path))
+        self.code, self.original = code, original
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__dict__["__builtins__"] = vars(builtins) | {"__import__": self.code.import_statement}
+        # The user's code may open files that lie beside it.
+        module.__file__ = str(self.original or self.path)
+        source = self.code.sources[Path(self.path).relative_to(self.code.folder).as_posix()]
+        exec(compile(source, self.path, "exec", dont_inherit=True), vars(module))
+
+
+class KeptCode(MetaPathFinder):
+    def __init__(self, sources: Sources, folder: Path, study_folder: Path) -> None:
+        self.sources, self.folder, self.study_folder = sources, folder, study_folder
+        self.package = f"qview_kept_{short_hash([sources, str(study_folder)])}"
+        self._tops = {path.partition("/")[0].removesuffix(".py") for path in sources}
+        self._libraries: set[str] = set()
+
+    def module(self, name: str) -> ModuleType:
+        """The kept module that the user calls by this dotted name."""
+        if self.package not in sys.modules:
+            sys.meta_path.insert(0, self)
+        before = set(sys.modules)
+        module = importlib.import_module(f"{self.package}.{name}")
+        self._refuse_unkept(name for name in set(sys.modules) - before if "." not in name)
+        return module
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        package, _, users_name = name.partition(".")
+        if package != self.package:
+            return None
+        stem = users_name.replace(".", "/")
+        live = locate(users_name, self.study_folder) if users_name else None
+        is_package = not stem or any(kept.startswith(f"{stem}/") for kept in self.sources)
+        file = f"{stem}/__init__.py" if is_package else f"{stem}.py"
+        if file in self.sources:
+            loader = _Loader(name, self.folder / file, self, live and live.file)
+            spec = ModuleSpec(name, loader, origin=loader.path, is_package=is_package)
+        elif is_package:
+            spec = ModuleSpec(name, None, is_package=True)
+        elif live and live.file:
+            raise _unkept(users_name)
+        else:
+            return None
+        if is_package and live:  # for its compiled extensions and data files
+            spec.submodule_search_locations = list(map(str, live.folders))
+        return spec
+
+    def import_statement(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] = (), level: int = 0
+    ) -> ModuleType:
+        """`__import__` for the kept modules: their imports of each other stay within the copy."""
+        top = name.partition(".")[0]
+        if level or top not in self._tops:
+            module = builtins.__import__(name, globals, locals, fromlist, level)
+            self._refuse_unkept([] if level else [top])
+            return module
+        module = builtins.__import__(f"{self.package}.{name}", globals, locals, fromlist)
+        return module if fromlist else sys.modules[f"{self.package}.{top}"]
+
+    def _refuse_unkept(self, tops: Iterable[str]) -> None:
+        """An edit of a module that was not kept would change results without a change in their names."""
+        for top in set(tops) - self._libraries:
+            file = getattr(sys.modules.get(top), "__file__", None) or next(
+                iter(getattr(sys.modules.get(top), "__path__", ())), None
+            )
+            near = file and Path(file).absolute().is_relative_to(self.study_folder)
+            if near and is_users(top, self.study_folder):
+                raise _unkept(top)
+            self._libraries.add(top)
+
+
+def _unkept(name: str) -> QviewError:
+    return QviewError(
+        f"Your code loads your module {name} in a way that qview cannot follow, so it could not be kept with "
+        "the results. Use a plain import statement, by the module's path from the Snakefile's folder or from "
+        "PYTHONPATH, in place of importlib or a change to sys.path."
+    )
