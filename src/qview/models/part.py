@@ -13,6 +13,7 @@ from qview.models.cpu_layers import linear, speed_up
 from qview.models.jet_features import FEATURE_COUNTS, particle_features
 from qview.models.masked_norm import batch_norm
 from qview.models.packing import Packed, Tensors, spread
+from qview.models.pair_features import pair_features, particle_coordinates
 from qview.samples import Jets
 
 
@@ -69,7 +70,8 @@ class ParticleTransformer(weaver.ParticleTransformer):
         """weaver's sparse pair embedding, on a padded list of pairs instead of one that the device counts."""
         count, _, particles = vectors.shape
         own, real = jet.clamp(max=count - 1), (jet < count)[:, None].to(vectors.dtype)
-        values = self.pair_embed.pairwise_lv_fts(vectors[own, :, first], vectors[own, :, second])
+        coordinates = particle_coordinates(vectors)
+        values = pair_features(coordinates[own, :, first], coordinates[own, :, second])
         for layer in self.pair_embed.embed:
             if isinstance(layer, nn.BatchNorm1d):
                 values = batch_norm(layer, values, real)
