@@ -10,7 +10,9 @@ from contextlib import chdir
 from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 import torch
+import uproot
 import yaml
 
 from benchmarks import stage_peers
@@ -23,6 +25,7 @@ from qview.stages.shared import circuit_of, open_dataset
 from qview.stages.train import views_of
 from qview.training.passes import Shortcuts
 from qview.training.runs import Run
+from tests.support.collider import write_root
 from tests.support.studies import ENVIRONMENT, REPOSITORY, configure, edited
 
 HEADER = ["study", "stage", "Python", "Snakemake", "peak memory", "beside", "its time", "ratio"]
@@ -109,13 +112,20 @@ def shipped(name, edits):
     )
 
 
+def write_turned(path, source, angle):
+    """A JetClass file's jets, turned about the beam, and compressed as that file is."""
+    with uproot.open(source) as file:
+        branches, compression = file["tree"].arrays(filter_name="[!n]*", how=dict), file.file.compression
+    px, py, cos, sin = branches["part_px"], branches["part_py"], *np.float32([np.cos(angle), np.sin(angle)])
+    write_root(path, branches | {"part_px": cos * px - sin * py, "part_py": sin * px + cos * py}, compression)
+
+
 def jet_folder(folder, files, jets):
-    """JetClass's layout, by links to the same two files."""
-    folder.mkdir()
+    """JetClass's layout from two files. Each is turned by many angles, since exact copies are left out."""
     for process, (file, per_file) in files.items():
         train, held_out = (-(-int(share * jets) // (2 * per_file)) for share in (1.025, 0.05))
         for number in (*range(train), *range(100, 100 + held_out), *range(120, 120 + held_out)):
-            (folder / f"{process}_{number:03}.root").symlink_to(file.resolve())
+            write_turned(folder / f"{process}_{number:03}.root", file, number)
     return str(folder)
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import qview
 from qview.data.pools import WHOLE
-from qview.data.splits import Pool, deal
+from qview.data.splits import Pool, deal, whole_groups
 
 
 def drained(folder, pieces, seed=0):
@@ -50,3 +50,22 @@ def test_the_circuit_draws_on_a_sources_own_training_set_alone():
     }
     with pytest.raises(qview.QviewError, match="59 usable samples marked as train"):
         deal(sizes, {"train": 59, "validation": 9, "test": 7})
+
+
+def test_a_count_gives_way_to_a_few_copies_and_to_nothing_else():
+    sizes, available = {"train": 50, "validation": 20, "test": 7}, {"train": 50, "validation": 19, "test": 7}
+    assert deal(sizes, available, {"validation": 1})["validation"] == {"validation": 19}
+    with pytest.raises(qview.QviewError, match="19 usable samples"):
+        deal(sizes, available, {"train": 1})
+    with pytest.raises(qview.QviewError, match=r"5 usable samples.*15 copies"):
+        deal(sizes, available | {"validation": 5}, {"validation": 15})
+
+
+@given(st.integers(0, 1000), st.integers(0, 50))
+def test_groups_stay_whole_and_splits_get_their_counts(seed, undrawn):
+    random = np.random.default_rng(seed)
+    groups = random.permutation(np.concatenate([np.arange(400), random.integers(0, 40, 100)]))
+    room = {"test": 37, "validation": 51, "train": 412 - undrawn}
+    places = whole_groups(groups, random.random(500), room)
+    assert len(set(zip(groups, places, strict=True))) == 400
+    assert np.bincount(places, minlength=4).tolist() == [*room.values(), undrawn]

@@ -1,9 +1,12 @@
 import copy
 
+import awkward as ak
+import numpy as np
 import pytest
 import torch
 from weaver.nn.model.ParticleTransformer import Attention as StockAttention
 from weaver.nn.model.ParticleTransformer import ParticleTransformer as Stock
+from weaver.nn.model.ParticleTransformer import pairwise_lv_fts_pp
 from weaver.utils.nn.optimizer.ranger import Ranger as StockRanger
 
 import qview
@@ -11,15 +14,16 @@ from qview.models.attention_fusion import PairBias, ViewTokens
 from qview.models.cpu_attention import Attention
 from qview.models.part import ParticleTransformer
 from qview.training.optimizers import Ranger
-from tests.support.collider import toy_jets, write_root
+from tests.support.collider import cartesian, polar_jets, same_names, toy_jets, write_jets, write_root
 from tests.support.made_up import turn_off_dropout
 
 
 @pytest.fixture(scope="module")
 def jets(tmp_path_factory):
-    return qview.read_jets(
-        write_root(tmp_path_factory.mktemp("part") / "jets.root", toy_jets(12, most=13)), 10
-    )
+    """Their particles are massive, so that weaver's float32 has no noise in ln m²."""
+    branches = toy_jets(12, most=13)
+    branches["part_energy"] = branches["part_energy"] * np.float32(1.01)
+    return qview.read_jets(write_root(tmp_path_factory.mktemp("part") / "jets.root", branches), 10)
 
 
 def inputs(model, jets, n_qubits=10):
@@ -56,6 +60,44 @@ def test_outputs_and_gradients_are_weavers(jets, training):
         {name: own for name, own in net.named_buffers() if "running" in name} for net in (model, stock)
     ]
     torch.testing.assert_close(*statistics)
+
+
+def with_shared_towers(jets):
+    """Each jet's second particle points where its first does, as in one calorimeter tower."""
+    index = ak.local_index(jets["pt"])
+    return jets | {name: jets[name][index * (index != 1)] for name in ("eta", "phi")}
+
+
+def in_single_precision(path, columns):
+    return qview.read_jets(write_jets(path, columns), 10, same_names(columns))
+
+
+@pytest.mark.parametrize(("mass", "scale"), [(0.0, 1), (0.0, 20), (0.14, 1)])
+def test_a_prediction_does_not_depend_on_how_the_jet_is_written(tmp_path, mass, scale):
+    """A pion's mass is known only to a few per cent from a float32 energy, so it gets more room."""
+    jets = polar_jets(60) if mass else with_shared_towers(polar_jets(60))
+    jets |= {"pt": scale * jets["pt"], "mass": 0 * jets["pt"] + mass}
+    model = ParticleTransformer(embed=[16], pair_embed=[16], heads=2, blocks=1, class_blocks=1)
+    forms = [jets, jets | {"phi": jets["phi"] % (2 * np.pi)}, cartesian(jets, mass)]
+    inputs = [model.tensors(in_single_precision(tmp_path / "jets.h5", columns)) for columns in forms]
+    for _ in range(20):  # for the batch norms' statistics
+        model(**inputs[0])
+    plain, *others = (model.eval()(**own) for own in inputs)
+    for other in others:
+        torch.testing.assert_close(other, plain, atol=1e-3 if mass else 5e-6, rtol=0)
+
+
+@pytest.mark.parametrize("mass", [0.0, 5.0])
+def test_pair_features_are_weavers_in_double_precision(tmp_path, mass):
+    jets = cartesian(polar_jets(60) if mass else with_shared_towers(polar_jets(60)), mass)
+    exact = torch.tensor(np.stack([jets[name][:, :4].to_numpy() for name in ("px", "py", "pz", "energy")], 1))
+    first, second = torch.tril_indices(4, 4)
+    expected = pairwise_lv_fts_pp(exact[..., first], exact[..., second])
+    model, seen = ParticleTransformer(blocks=1).eval(), []
+    model.pair_embed.embed[0].register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    model(**model.tensors(qview.read_jets(write_jets(tmp_path / "jets.h5", jets), 4, same_names(jets))))
+    found = seen[0][:600].reshape(60, 10, 4).mT
+    torch.testing.assert_close(found, expected.float(), atol=5e-3, rtol=0)
 
 
 def test_token_i_is_rows_3i_to_3i_plus_2():

@@ -1,6 +1,7 @@
 """Toy jets, written in the layouts of the public datasets."""
 
 import awkward as ak
+import h5py
 import numpy as np
 import pandas as pd
 import uproot
@@ -35,17 +36,58 @@ def toy_jets(count, process="TTBar", seed=0, most=24, eta=1.0, phi=0.5):
     return branches | {label: np.full(count, name == process) for name, label in JETCLASS_LABELS.items()}
 
 
-def write_root(path, branches):
+def write_root(path, branches, compression=None):
     path.parent.mkdir(parents=True, exist_ok=True)
-    with uproot.recreate(path) as file:
+    with uproot.recreate(path, compression=compression or uproot.ZLIB(1)) as file:
         file.mktree(
             "tree", {name: ak.Array(values).type.content for name, values in branches.items()}
         ).extend(branches)
     return path
 
 
-def padded(values, width=30):
-    return ak.to_numpy(ak.fill_none(ak.pad_none(values, width, clip=True), 0)).astype(np.float32)
+def polar_jets(count, seed=0, most=12):
+    """Jets in all directions, as ragged float64 pt, eta and phi, hardest first. Labels alternate."""
+    random = np.random.default_rng(seed)
+    sizes = random.integers(4, most + 1, count)
+    eta, phi = np.repeat(random.uniform(-2, 2, (2, count)) * [[1], [np.pi]], sizes, axis=1)
+    eta, phi = (centre + random.normal(0, 0.2, sizes.sum()) for centre in (eta, phi))
+    return {
+        "pt": ak.sort(ak.unflatten(random.exponential(60, sizes.sum()) + 0.5, sizes), ascending=False),
+        "eta": ak.unflatten(eta, sizes),
+        "phi": ak.unflatten(np.angle(np.exp(1j * phi)), sizes),
+        "label": np.arange(count) % 2,
+    }
+
+
+def cartesian(jets, mass=0.0):
+    """The jets of `polar_jets` with px, py, pz and energy in place of pt, eta and phi."""
+    pt, eta, phi = jets["pt"], jets["eta"], jets["phi"]
+    momenta = {"px": pt * np.cos(phi), "py": pt * np.sin(phi), "pz": pt * np.sinh(eta)}
+    others = {name: values for name, values in jets.items() if name not in ("pt", "eta", "phi")}
+    return momenta | {"energy": np.hypot(pt * np.cosh(eta), mass)} | others
+
+
+def write_jets(path, columns, width=30, filler=0):
+    """ROOT or Parquet by the suffix; or HDF5, with ragged columns padded and in single precision."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".root":
+        return write_root(path, columns)
+    if path.suffix == ".parquet":
+        ak.to_parquet(ak.Array(columns), path)
+        return path
+    with h5py.File(path, "w") as file:
+        for name, values in columns.items():
+            file[name] = values if isinstance(values, np.ndarray) else padded(values, width, filler)
+    return path
+
+
+def same_names(columns):
+    """The mapping for a file whose columns are named after their roles."""
+    return {name: name for name in columns}
+
+
+def padded(values, width=30, filler=0):
+    return ak.to_numpy(ak.fill_none(ak.pad_none(values, width, clip=True), filler)).astype(np.float32)
 
 
 def write_top_tagging(path, branches, layout="table"):

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+import qview
 from qview.stages.shared import load_learner
 from tests.support.detector import toy_images, write_hdf5
 from tests.support.studies import folders, run
@@ -36,3 +37,7 @@ def test_the_image_study_runs_through_the_shared_stages(in_tmp):
     )
     low, high = load_learner(folders(plan, "train")[0]).network.extremes[:, 1].tolist()
     assert low != pytest.approx(0) and not {low, high} & set(columns["pt"][left].astype("f4").tolist())
+    new = toy_images(3, seed=1) | {"y": [7.0, -1.0, float("nan")]}
+    new["pt"][1] = float("nan")
+    table = qview.predict("results/tiny", write_hdf5(in_tmp / "new.h5", new), skipped=(skipped := []))
+    assert set(table["id"]) == {"new.h5:0", "new.h5:2"} and list(dict(skipped)) == ["new.h5:1"]

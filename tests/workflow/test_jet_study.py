@@ -5,16 +5,19 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
 import awkward as ak
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
 import zarr
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import qview
+from qview import cli
 from qview.data import sources
 from qview.planning import Plan
-from tests.support.collider import toy_jets, write_root, write_top_tagging
+from tests.support.collider import polar_jets, same_names, toy_jets, write_jets, write_root, write_top_tagging
 from tests.support.servers import serving
 from tests.support.studies import REPOSITORY, edited, folders, jet_study, run
 
@@ -107,6 +110,26 @@ def test_full_features_on_a_file_without_them(in_tmp):
         qview.QviewError, match=r"features is full, but plain\.root lacks the particles' charge"
     ):
         run(edited(jet_study("plain.root"), edits))
+
+
+def test_predict_reads_new_jets_in_the_studys_unit_without_their_labels(in_tmp, caplog):
+    jets = polar_jets(170)
+    in_mev = jets | {"pt": 1000 * jets["pt"]}
+    edits = {"data.source": "jets", "data.columns": same_names(jets), "arms": ["classical"], "seeds": [0]}
+    config = edited(jet_study(write_jets(in_tmp / "mev.parquet", in_mev)), edits)
+    plan = run(edited(config, {"data.momentum_unit": "MeV"}), "compare")
+    tested = pd.read_parquet(folders(plan, "train")[0] / "predictions.parquet")
+    rows = tested["id"].str.split(":").str[1].astype(int).to_numpy()
+    new = {name: values[rows] for name, values in in_mev.items()} | {"label": np.full(len(rows), -1)}
+    new["eta"] = new["eta"] + np.where(np.arange(len(rows)) == 0, np.nan, 0)
+    command = ["predict", "results/tiny", str(write_jets(in_tmp / "new.parquet", new)), "-o", "out.csv"]
+    with pytest.raises(SystemExit, match=r"jet 0: eta \(data.columns.eta\) holds NaN.*--skip-bad-records"):
+        cli.main(command)
+    cli.main([*command, "--skip-bad-records"])
+    assert "skipped new.parquet:0" in caplog.text
+    assert pd.read_csv("out.csv")["mean_1"].tolist() == pytest.approx(
+        expit(tested["prediction"][1:]), abs=1e-5
+    )
 
 
 def test_the_papers_grid_fetches_only_the_archives_it_needs():

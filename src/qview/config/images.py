@@ -20,6 +20,8 @@ class CmsImages(Data):
     """A Parquet or HDF5 file with X_jets, m0, pt and y, or a folder of them."""
     images: Count | None = None
     """Use a seeded random choice of this many. The others are not read."""
+    bad_records: Literal["stop", "skip"] = "stop"
+    """With `skip`, unusable images are left out and listed in the report."""
     split: ImageSplit = ImageSplit()
 
     def problem(self) -> str:

@@ -36,6 +36,8 @@ class JetSplit(Split):
 class JetData(Data):
     particles: Annotated[Count, Field(ge=2, le=limits.QUBITS)] = 10
     """The hardest particles of each jet that are kept."""
+    bad_records: Literal["stop", "skip"] = "stop"
+    """With `skip`, unusable jets are left out and listed in the report."""
     split: JetSplit = JetSplit()
 
     @model_validator(mode="before")
@@ -113,6 +115,8 @@ class OwnJets(JetData):
     """The file's column for each role; see own-data.md."""
     tree: str | None = None
     """The ROOT tree or HDF5 group, where a file has several."""
+    momentum_unit: Literal["MeV", "GeV", "TeV"] = "GeV"
+    """The files' unit of momenta, energies and masses, the jet's own included. They are converted to GeV."""
     classes: Annotated[Count, Field(ge=2, le=limits.CLASSES)] = 2
     """Labels run from 0 to one less than this. Of two, 1 is the signal."""
 

@@ -2,13 +2,14 @@
 
 import io
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from qview.data.faults import naming_faults
+from qview.data.listing import DataFile
 from qview.errors import QviewError
 
 Chunk = dict[str, Any]
@@ -28,7 +29,7 @@ def _root(path: Path, tree: str | None) -> Iterator[ColumnFile]:
     with path.open("rb") as handle, uproot.open(handle, array_cache=None) as file:
         trees = file.keys(filter_classname=["TTree", "ROOT::RNTuple"], cycle=False)
         if tree not in trees and (tree or len(trees) != 1):
-            raise QviewError(f"{path} holds the trees {trees}. Name one as `tree`.")
+            raise QviewError(f"{path} holds the trees {trees}. Name one of them as data.tree.")
         table = file[tree or trees[0]]
 
         def chunks(names: list[str], rows: int) -> Iterator[Chunk]:
@@ -56,15 +57,19 @@ def _parquet(path: Path, _: str | None) -> Iterator[ColumnFile]:
 class _PlainValues(pickle.Unpickler):
     """pandas pickles its column names. `read_hdf` would run any code that a file put there."""
 
+    def __init__(self, path: str, pickled: bytes) -> None:
+        super().__init__(io.BytesIO(pickled))
+        self.path = path
+
     def find_class(self, module: str, name: str) -> Any:
-        raise pickle.UnpicklingError(f"its column names hold the pickled object {module}.{name}")
+        raise QviewError(f"{self.path}: its column names hold the pickled object {module}.{name}.")
 
 
 def _pandas_columns(group: Any) -> dict[str, tuple[Any, Any]]:
     """For each column: the dataset that holds it, and where in a run of its rows."""
     if "table" not in group:
         return {
-            name.decode(): (
+            str(name, "utf-8") if isinstance(name, bytes) else str(name): (
                 group[key.replace("_items", "_values")],
                 (lambda rows, place=place: rows[:, place]),
             )
@@ -79,8 +84,23 @@ def _pandas_columns(group: Any) -> dict[str, tuple[Any, Any]]:
             lambda rows, field=field, place=place: rows[field].reshape(len(rows), -1)[:, place],
         )
         for field in table.dtype.names[1:]
-        for place, name in enumerate(_PlainValues(io.BytesIO(table.attrs[f"{field}_kind"])).load())
+        for place, name in enumerate(_PlainValues(group.file.filename, table.attrs[f"{field}_kind"]).load())
     }
+
+
+def common_length(path: Path, datasets: Collection[Any]) -> int:
+    """The number of rows of HDF5 datasets that are read side by side."""
+    if any("PSEUDOATOM" in dataset.attrs for dataset in datasets):
+        raise QviewError(
+            f"{path} holds lists or text that pandas pickled. Save the table as Parquet instead."
+        )
+    lengths = {dataset.shape[0] if dataset.shape else None for dataset in datasets}
+    if len(lengths) > 1 or None in lengths:
+        shapes = ", ".join(f"{dataset.name.lstrip('/')} {dataset.shape}" for dataset in datasets)
+        raise QviewError(
+            f"{path}: each dataset must have one row for each sample, but the shapes are {shapes}."
+        )
+    return lengths.pop() or 0
 
 
 @contextmanager
@@ -89,8 +109,13 @@ def _hdf5(path: Path, tree: str | None) -> Iterator[ColumnFile]:
     import hdf5plugin  # noqa: F401  (registers Blosc and other filters)
 
     with h5py.File(path) as file:
-        frames = [name for name, node in file.items() if "pandas_type" in node.attrs]
-        group = file[tree or (frames[0] if len(frames) == 1 else "/")]
+        frames = [name for name, node in file.items() if "pandas_type" in getattr(node, "attrs", ())]
+        if tree and not isinstance(file.get(tree), h5py.Group):
+            groups = [name for name, node in file.items() if isinstance(node, h5py.Group)]
+            raise QviewError(f"{path} has no group {tree!r} (data.tree). Its groups are {groups}.")
+        if not tree and len(frames) > 1:
+            raise QviewError(f"{path} holds the tables {frames}. Name one of them as data.tree.")
+        group = file[tree or (frames[0] if frames else "/")]
         if "pandas_type" in group.attrs:
             columns = _pandas_columns(group)
         else:
@@ -102,7 +127,7 @@ def _hdf5(path: Path, tree: str | None) -> Iterator[ColumnFile]:
 
         def chunks(names: list[str], rows: int) -> Iterator[Chunk]:
             datasets = {columns[name][0].name: columns[name][0] for name in names}
-            for start in range(0, max(map(len, datasets.values())), rows):
+            for start in range(0, common_length(path, datasets.values()), rows):
                 read = {key: dataset[start : start + rows] for key, dataset in datasets.items()}
                 yield {name: columns[name][1](read[columns[name][0].name]) for name in names}
 
@@ -120,16 +145,10 @@ def open_columns(path: Path, tree: str | None = None) -> Iterator[ColumnFile]:
         yield file
 
 
-def data_files(path: Path) -> list[Path]:
-    """The file itself, or a folder's visible files of the known kinds."""
-    if not path.is_dir():
-        return [path]
-    files = [file for file in sorted(path.rglob("[!.]*")) if file.suffix.lower() in FORMATS]
+def require_files(files: list[DataFile], folder: object, suffixes: Collection[str]) -> list[DataFile]:
+    """The files that were listed in `folder`, unless there are none."""
     if not files:
-        raise QviewError(f"{path} holds no file that ends in {', '.join(FORMATS)}.")
+        raise QviewError(
+            f"{folder} holds no file that ends in {', '.join(suffixes)}. Hidden ones do not count."
+        )
     return files
-
-
-def file_label(file: Path, origin: Path) -> str:
-    """How sample ids name a file: by its path within the folder that was given."""
-    return file.relative_to(origin).as_posix() if origin.is_dir() else file.name

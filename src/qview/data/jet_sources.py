@@ -1,6 +1,6 @@
 """Which files, and which of their jets, make up each source of jets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from qview.data import sources
-from qview.data.columnar import data_files, file_label
-from qview.data.jets import has_details, stream_jets
+from qview.data.bad_samples import BadSamples, Skipped
+from qview.data.columnar import require_files
+from qview.data.jet_layout import JetFormat
+from qview.data.jets import first_without_details, jets_at, stream_jets
+from qview.data.listing import JET_SUFFIXES, DataFile
 from qview.data.pools import POOLS, WHOLE, pool_sizes
 from qview.data.reading import Reading
 from qview.errors import QviewError
@@ -19,12 +22,19 @@ from qview.samples import Jets
 Pieces = Iterator[tuple[str, Jets]]
 
 
-def _details_in_all(reading: Reading, files: Iterable[Path]) -> bool:
-    layout = reading.data.get("columns"), reading.data.get("tree")
-    reading.facts["without_details"] = next(
-        (file.name for file in files if not has_details(file, *layout)), None
+def _format(data: Mapping[str, Any]) -> JetFormat:
+    """From a config's `data` section. Public datasets, and studies of earlier releases, lack some keys."""
+    return JetFormat(
+        data["particles"], data.get("columns", {}), data.get("tree"), data.get("momentum_unit", "GeV")
     )
-    return not reading.facts["without_details"]
+
+
+def _shared_format(reading: Reading, files: Iterable[DataFile]) -> JetFormat:
+    """The particles' details are read only if every file has them."""
+    form = _format(reading.data)
+    lacking = first_without_details(files, form)
+    reading.facts["without_details"] = lacking and lacking.name
+    return replace(form, details=not lacking)
 
 
 def _two_processes(reading: Reading) -> list[str]:
@@ -32,20 +42,22 @@ def _two_processes(reading: Reading) -> list[str]:
     return reading.facts["classes"]
 
 
-def jetclass(reading: Reading) -> Pieces:
-    """Equal numbers of both processes, from as few files as the split needs."""
-    data, processes = reading.data, _two_processes(reading)
-    if data["path"]:
-        files = sources.jetclass_files(Path(data["path"]), processes)
-    else:
-        files = [
-            Path(listing).parent / name for listing in reading.downloads for name in read_json(Path(listing))
-        ]
+def _jetclass_files(reading: Reading) -> list[DataFile]:
+    if not reading.data["path"]:
+        listed = (Path(own).parent / name for own in reading.downloads for name in read_json(Path(own)))
+        return [DataFile(path, path.name) for path in listed]
+    files = reading.files[WHOLE]
     if len({file.name for file in files}) < len(files):
         raise QviewError(
-            f"{data['path']} holds JetClass files of one name in several folders. Point at one copy."
+            f"{reading.data['path']} holds JetClass files of one name in several folders. Point at one copy."
         )
-    details = _details_in_all(reading, files)
+    return files
+
+
+def _jetclass(reading: Reading, bad: BadSamples) -> Pieces:
+    """Equal numbers of both processes, from as few files as the split needs."""
+    data, processes, files = reading.data, _two_processes(reading), _jetclass_files(reading)
+    form = _shared_format(reading, files)
     for pool, size in pool_sizes(data["split"]).items():
         for label, process in enumerate(processes):
             own = [file for file in files if sources.jetclass_member(file.name) == (process, pool)]
@@ -56,62 +68,76 @@ def jetclass(reading: Reading) -> Pieces:
                     f"to {process}_{numbers[-1]:03}.root."
                 )
             wanted = (size + label) // 2 if size else np.inf
-            for jets in (
-                jets for file in own for jets in stream_jets(file, data["particles"], details=details)
-            ):
-                jets = jets[: int(min(wanted, len(jets)))]
+            for piece in (piece for file in own for piece in stream_jets(file, form, bad)):
+                jets = reading.admit(pool, piece, wanted)
                 yield pool, replace(jets, labels=np.full(len(jets), label))
                 if not (wanted := wanted - len(jets)):
                     break
 
 
-def jetclass_example(reading: Reading) -> Pieces:
-    file = Path(reading.data["path"] or reading.downloads[0])
+def _jetclass_example(reading: Reading, bad: BadSamples) -> Pieces:
+    if reading.data["path"]:
+        (file,) = reading.files[WHOLE]
+    else:
+        file = DataFile(Path(reading.downloads[0]), Path(reading.downloads[0]).name)
     wanted = [list(sources.JETCLASS_LABELS).index(process) for process in _two_processes(reading)]
-    for jets in stream_jets(file, reading.data["particles"], details=_details_in_all(reading, [file])):
-        if jets.labels is None:
-            raise QviewError(f"{file} lacks JetClass's label branches. For other files, use `source: jets`.")
-        yield (
-            WHOLE,
-            replace(jets, labels=(jets.labels == wanted[1]).astype(np.int64))[np.isin(jets.labels, wanted)],
-        )
+    for piece in stream_jets(file, _shared_format(reading, [file]), bad):
+        if piece.samples.labels is None:
+            raise QviewError(
+                f"{file.path} lacks JetClass's label branches. For other files, use `source: jets`."
+            )
+        jets = reading.admit(WHOLE, piece[np.isin(piece.samples.labels, wanted)])
+        yield WHOLE, replace(jets, labels=np.equal(jets.labels, wanted[1]).astype(np.int64))
 
 
-def top_tagging(reading: Reading) -> Pieces:
-    folder, names = reading.data["path"], sources.TOP_TAGGING_FILES
-    files = [Path(folder, name) for name in names.values()] if folder else list(map(Path, reading.downloads))
-    reading.facts |= {"classes": ["QCD", "top"], "without_details": files[0].name}
-    for (pool, name), file in zip(names.items(), files, strict=True):
-        for jets in stream_jets(file, reading.data["particles"], label=name):
-            yield pool, jets
+def _labelled(
+    reading: Reading, files: Mapping[str, list[DataFile]], form: JetFormat, bad: BadSamples
+) -> Pieces:
+    """The test pool is read first, so that of two copies the one nearer to training is left out."""
+    for pool in (WHOLE, *POOLS):
+        for file in files.get(pool, ()):
+            for piece in stream_jets(file, replace(form, classes=len(reading.facts["classes"])), bad):
+                if piece.samples.labels is None:
+                    raise QviewError(f"{file.path} has no known label column. Name it as data.columns.label.")
+                yield pool, reading.admit(pool, piece)
 
 
-def own_jets(reading: Reading) -> Pieces:
-    data = reading.data
-    origins = reading.origins()
-    files = [(pool, origin, file) for pool, origin in origins.items() for file in data_files(origin)]
-    details = _details_in_all(reading, (file for *_, file in files))
-    reading.facts["classes"] = list(range(data["classes"]))
-    for pool, origin, file in files:
-        label = f"{pool}/" * (pool in POOLS) + file_label(file, origin)
-        for jets in stream_jets(file, data["particles"], data["columns"], data["tree"], details, label):
-            if jets.labels is None:
-                raise QviewError(f"{file} has no known label column. Name it as data.columns.label.")
-            if jets.labels.max() >= data["classes"]:
-                raise QviewError(
-                    f"{jets.ids[jets.labels.argmax()]} has the label {jets.labels.max()}, but "
-                    "data.classes is "
-                    f"{data['classes']}. Raise that, or name another column as data.columns.label."
-                )
-            yield pool, jets
-
-
-def unlabelled(path: Path, data: dict[str, Any]) -> Iterator[Jets]:
-    """New jets, read as a study read its own."""
-    columns = {
-        role: name for role, name in data.get("columns", {}).items() if role not in ("label", "weight")
+def _top_tagging(reading: Reading, bad: BadSamples) -> Pieces:
+    names = sources.TOP_TAGGING_FILES
+    files = reading.files or {
+        pool: [DataFile(Path(download), name)]
+        for (pool, name), download in zip(names.items(), reading.downloads, strict=True)
     }
-    for file in data_files(path):
-        yield from stream_jets(
-            file, data["particles"], columns, data.get("tree"), label=file_label(file, path)
-        )
+    reading.facts |= {"classes": ["QCD", "top"], "without_details": files["train"][0].name}
+    return _labelled(reading, files, _format(reading.data), bad)
+
+
+def _own_jets(reading: Reading, bad: BadSamples) -> Pieces:
+    path, files = reading.data["path"], {}
+    for pool, listed in reading.files.items():
+        require_files(listed, f"data.path: {path if pool == WHOLE else path[pool]}", JET_SUFFIXES)
+        files[pool] = [
+            file if pool == WHOLE else replace(file, name=f"{pool}/{file.name}") for file in listed
+        ]
+    reading.facts["classes"] = list(range(reading.data["classes"]))
+    form = _shared_format(reading, (file for listed in files.values() for file in listed))
+    return _labelled(reading, files, form, bad)
+
+
+_SOURCES = {
+    "jetclass": _jetclass,
+    "jetclass_example": _jetclass_example,
+    "top_tagging": _top_tagging,
+    "jets": _own_jets,
+}
+
+
+def study_jets(reading: Reading) -> Pieces:
+    """Pieces of a study's jets, each with the name of its pool."""
+    data, bad = reading.data, BadSamples("jet", reading.skipped())
+    return bad.guard(_SOURCES[data["source"]](reading, bad), data["path"] or data["source"])
+
+
+def unlabelled(path: Path, study: Mapping[str, Any], skipped: Skipped | None) -> Iterator[Jets]:
+    """New jets, read as a study read its own. Their labels and weights are not looked at."""
+    return jets_at(path, replace(_format(study), labelled=False), skipped)

@@ -1,65 +1,34 @@
 """Read jets: keep each one's hardest particles, in order, with their place relative to the jet."""
 
-from collections.abc import Iterator, Mapping
-from itertools import count, takewhile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import awkward as ak
 import numpy as np
 from numba import njit
 
 from qview import limits
-from qview.data.columnar import Chunk, data_files, file_label, open_columns
-from qview.data.sources import JET_COLUMNS, JETCLASS_LABELS, PARTICLE_DETAILS
+from qview.data import jet_checks
+from qview.data.bad_samples import BadSamples, Skipped
+from qview.data.columnar import open_columns, require_files
+from qview.data.jet_chunk import JetChunk
+from qview.data.jet_layout import GEV_PER_UNIT, POLAR, JetFormat, find_layout
+from qview.data.jet_momenta import Momenta, angles, read_momenta
+from qview.data.listing import JET_SUFFIXES, DataFile, data_files
+from qview.data.repeats import Fingerprinted, fingerprints
+from qview.data.sources import PARTICLE_DETAILS
 from qview.errors import QviewError
 from qview.samples import Jets
 
 CHUNK_JETS = 20_000
-_JETCLASS = {
-    **{role: f"part_{role}" for role in ("px", "py", "pz", "energy", "deta", "dphi", *PARTICLE_DETAILS)},
-    **{role: role for role in ("jet_pt", "jet_energy")},
-}
-_TOP_TAGGING = {"px": "PX_{}", "py": "PY_{}", "pz": "PZ_{}", "energy": "E_{}", "label": "is_signal_new"}
-Layout = dict[str, list[str]]
-
-
-def _layout(path: Path, names: list[str], columns: Mapping[str, str] | None) -> Layout:
-    """The file's columns for each role. In a name, {} stands for the particle's number."""
-    present = set(names)
-
-    def resolve(name: str) -> list[str]:
-        if "{}" not in name:
-            return [name] if name in present else []
-        numbered = (name.replace("{}", str(n)) for n in count(name.replace("{}", "0") not in present))
-        return list(takewhile(present.__contains__, numbered))
-
-    for role, name in (columns or {}).items():
-        if role not in JET_COLUMNS:
-            raise QviewError(f"`columns` has no role {role!r}. Use {', '.join(JET_COLUMNS)}.")
-        if not resolve(name):
-            raise QviewError(f"{path} has no column {name!r} for {role}. It has: {', '.join(names[:50])}.")
-    known = _TOP_TAGGING if "PX_0" in present else _JETCLASS
-    if columns and {"px", "pt"} & set(columns):
-        known = {}
-    layout = {role: found for role, name in (known | dict(columns or {})).items() if (found := resolve(name))}
-    if not (layout.keys() >= {"px", "py", "pz"} or layout.keys() >= {"pt", "eta", "phi"}):
-        raise QviewError(
-            f"{path} has no particle momenta under the names of JetClass or Top Tagging. Map px, py, pz and "
-            f"energy, or pt, eta and phi, in `columns`. It has: {', '.join(names[:50])}."
-        )
-    if "label" not in layout and present >= set(JETCLASS_LABELS.values()):
-        layout["one_hot"] = list(JETCLASS_LABELS.values())
-    return layout
-
-
-def has_details(path: Path, columns: Mapping[str, str] | None = None, tree: str | None = None) -> bool:
-    with open_columns(path, tree) as file:
-        return _layout(path, file.names, columns).keys() >= set(PARTICLE_DETAILS)
+# A jet that was centred on eta = 0 is off it by rounding alone, which must not decide the sign of deta.
+_ETA_ROUNDING = 1e-6
 
 
 @njit(nogil=True, cache=True)
-def _hardest(vectors: np.ndarray, counts: np.ndarray, kept: int) -> tuple[np.ndarray, np.ndarray]:
+def _hardest(
+    vectors: np.ndarray, hardness: np.ndarray, counts: np.ndarray, kept: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Where each jet's hardest particles lie in `vectors` (-1 for none), and the sum of all its particles."""
     chosen, sums = np.full((len(counts), kept), -1), np.zeros((len(counts), 4))
     keys = np.empty((kept + 1, 2))
@@ -70,10 +39,8 @@ def _hardest(vectors: np.ndarray, counts: np.ndarray, kept: int) -> tuple[np.nda
             for axis in range(4):
                 sums[jet, axis] += vectors[axis, particle]
             px, py = np.float64(vectors[0, particle]), np.float64(vectors[1, particle])
-            key = (
-                px * px + py * py,
-                px + 0.37 * py + 0.61 * vectors[2, particle],
-            )  # ties must not follow the file
+            # Particles of equal pT are ordered by direction, so that their order in the file does not matter.
+            key = (hardness[particle], px + 0.37 * py + 0.61 * vectors[2, particle])
             place = held if key[0] > 0 else kept
             while key[0] > 0 and place > 0 and (keys[place - 1, 0], keys[place - 1, 1]) < key:
                 if place < kept:
@@ -86,159 +53,143 @@ def _hardest(vectors: np.ndarray, counts: np.ndarray, kept: int) -> tuple[np.nda
     return chosen, sums
 
 
-class _Piece:
-    """One chunk of a file."""
-
-    def __init__(self, path: Path, first: int, layout: Layout, chunk: Chunk) -> None:
-        self.path, self.first, self.layout, self.chunk = path, first, layout, chunk
-        self.counts = self._ragged("px" if "px" in layout else "pt")[1]
-
-    def refuse(self, faulty: np.ndarray, cause: str) -> None:
-        if faulty.any():
-            raise QviewError(f"{self.path}, jet {self.first + int(faulty.argmax())}: {cause}.")
-
-    def _ragged(self, role: str) -> tuple[np.ndarray, np.ndarray]:
-        arrays = [self.chunk[name] for name in self.layout[role]]
-        values = np.stack([_numbers(array) for array in arrays], axis=1) if len(arrays) > 1 else arrays[0]
-        if isinstance(values, np.ndarray) and values.dtype == object:
-            return np.concatenate(list(values)), np.array([len(row) for row in values])
-        if values.ndim != 2:
-            raise QviewError(
-                f"{self.path}: {self.layout[role][0]} must hold one list of particles for each jet."
-            )
-        if isinstance(values, np.ndarray):
-            return values.ravel(), np.full(len(values), values.shape[1])
-        return _numbers(ak.flatten(values)), ak.to_numpy(ak.fill_none(ak.num(values), 0))
-
-    def of_particles(self, role: str) -> np.ndarray:
-        (values, counts), name = self._ragged(role), self.layout[role][0]
-        self.refuse(counts != self.counts, f"{name} has another number of particles than the momenta")
-        if not (finite := np.isfinite(values)).all():
-            owner = np.searchsorted(np.cumsum(counts), finite.argmin(), side="right")
-            self.refuse(np.arange(len(counts)) == owner, f"{name} holds NaN or infinity (pad with zeros)")
-        return values
-
-    def of_jets(self, role: str, place: int = 0) -> np.ndarray:
-        name = self.layout[role][place]
-        values = _numbers(self.chunk[name]).reshape(len(self.counts))
-        if values.dtype.kind not in "biuf":
-            raise QviewError(f"{self.path}: {name} must hold numbers.")
-        self.refuse(~np.isfinite(values), f"{name} is NaN or infinite")
-        return values
-
-    def momenta(self) -> np.ndarray:
-        if "px" in self.layout:
-            vector = [self.of_particles(role) for role in ("px", "py", "pz")]
-        else:
-            pt, eta, phi = (self.of_particles(role).astype(float) for role in ("pt", "eta", "phi"))
-            eta = np.where(pt > 0, eta, 0)
-            vector = [pt.clip(0) * part for part in (np.cos(phi), np.sin(phi), np.sinh(eta))]
-        if "energy" in self.layout:
-            return np.array([*vector, self.of_particles("energy")], np.float32)
-        mass = self.of_particles("mass") if "mass" in self.layout else 0
-        energy = np.sqrt(sum(np.square(part, dtype=float) for part in (*vector, mass)))
-        return np.array([*vector, energy * (np.hypot(*vector[:2]) > 0)], np.float32)
-
-    def labels(self) -> np.ndarray | None:
-        if "one_hot" in self.layout:
-            return np.argmax(
-                [self.of_jets("one_hot", place) for place in range(len(JETCLASS_LABELS))], axis=0
-            )
-        if "label" not in self.layout:
-            return None
-        labels = self.of_jets("label").astype(float)
-        self.refuse(
-            (labels < 0) | (labels % 1 != 0), f"{self.layout['label'][0]} is no class number 0, 1, ..."
-        )
-        return labels.astype(np.int64)
+def _kept(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """From (..., slots) to (..., jets, particles), with zeros where a jet has no more particles."""
+    if not values.shape[-1]:
+        return np.zeros(values.shape[:-1] + chosen.shape)
+    return np.where(chosen >= 0, values[..., chosen], 0)
 
 
-def _numbers(array: Any) -> np.ndarray:
-    """A missing value becomes NaN, and is refused as one."""
-    values = array if isinstance(array, np.ndarray) else ak.to_numpy(array)
-    return np.ma.filled(values.astype(float), np.nan) if np.ma.is_masked(values) else np.ma.getdata(values)
+def _total(chunk: JetChunk, role: str, summed: np.ndarray, gev_per_unit: float) -> np.ndarray:
+    """(jets,): the jet's pT or energy in GeV, from the file where it has them."""
+    if role not in chunk.layout:
+        return summed
+    given = chunk.of_jets(role).astype(float) * gev_per_unit
+    jet_checks.check_total(chunk, role, given, summed)
+    return given
 
 
-def _jets(piece: _Piece, label: str, particles: int) -> Jets:
-    layout, momenta = piece.layout, piece.momenta()
-    chosen, sums = _hardest(momenta, piece.counts.astype(np.int64), particles)
-    real = chosen >= 0
-    piece.refuse(~real[:, 0], "it has no particle with a transverse momentum")
-
-    def kept(values: np.ndarray) -> np.ndarray:
-        return np.where(real, values[..., chosen], 0)
-
-    px, py, pz, energy = kept(momenta).astype(float)
-    piece.refuse((real & (energy <= 0)).any(axis=1), "a particle's energy is not positive")
-    pt, summed_pt = np.hypot(px, py), np.hypot(sums[:, 0], sums[:, 1])
-    jet_pt = piece.of_jets("jet_pt") if "jet_pt" in layout else summed_pt
-    jet_energy = piece.of_jets("jet_energy") if "jet_energy" in layout else sums[:, 3]
-    piece.refuse((jet_pt <= 0) | (jet_energy <= 0), "the jet's pT or energy is not positive")
-    if layout.keys() >= {"deta", "dphi"}:
-        deta, dphi = kept(piece.of_particles("deta")), kept(piece.of_particles("dphi"))
+def _offsets(
+    chunk: JetChunk, momenta: Momenta, chosen: np.ndarray, vectors: np.ndarray, axis: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """deta and dphi as (jets, particles): from the file, or from `axis`, the (3, jets, 1) summed momenta."""
+    px, py, pz, _ = vectors
+    if "deta" in chunk.layout:
+        deta = _kept(angles(chunk, "deta", momenta.occupied), chosen)
     else:
-        jet_eta, jet_phi = (
-            np.arcsinh(sums[:, 2:3] / summed_pt[:, None]),
-            np.arctan2(sums[:, 1:2], sums[:, :1]),
-        )
-        deta = (np.arcsinh(pz / np.where(real, pt, 1)) - jet_eta) * np.where(jet_eta < 0, -1, 1)
-        dphi = np.arctan2(py, px) - jet_phi
-    dphi = np.where(np.abs(dphi) > np.pi, (dphi + np.pi) % (2 * np.pi) - np.pi, dphi)
-    details = weights = None
-    if layout.keys() >= set(PARTICLE_DETAILS):
-        details = np.stack([kept(piece.of_particles(role)) for role in PARTICLE_DETAILS], axis=-1).astype(
-            np.float32
-        )
+        jet_eta = np.arcsinh(axis[2] / np.hypot(axis[0], axis[1]))
+        eta = np.arcsinh(pz / np.where(chosen >= 0, np.hypot(px, py), 1))
+        deta = (eta - jet_eta) * np.where(jet_eta < -_ETA_ROUNDING, -1, 1)
+    if "dphi" in chunk.layout:
+        dphi = _kept(angles(chunk, "dphi", momenta.occupied), chosen)
+    else:
+        dphi = np.arctan2(py, px) - np.arctan2(axis[1], axis[0])
+    return deta, np.where(np.abs(dphi) > np.pi, (dphi + np.pi) % (2 * np.pi) - np.pi, dphi)
+
+
+def _labels_and_weights(chunk: JetChunk, classes: int | None) -> tuple[np.ndarray | None, np.ndarray | None]:
+    layout, labels, weights = chunk.layout, None, None
+    if "label" in layout:
+        labels = chunk.labels()
+        if classes:
+            reason = f"its class in {layout.describe('label')} is over {classes - 1}"
+            chunk.faults.flag(labels >= classes, f"{reason}, but data.classes is {classes}")
     if "weight" in layout:
-        weights = piece.of_jets("weight").astype(float)
-        piece.refuse(weights < 0, "its weight is negative")
-    return Jets(
-        ids=np.array([f"{label}:{piece.first + row}" for row in range(len(real))]),
-        labels=piece.labels(),
+        weights = chunk.of_jets("weight").astype(float)
+        chunk.faults.flag(weights < 0, f"its weight in {layout.describe('weight')} is negative")
+    return labels, weights
+
+
+def _fingerprints(chunk: JetChunk, momenta: Momenta, chosen: np.ndarray) -> np.ndarray:
+    """From the kept particles as the file has them, since a conversion would round copies differently."""
+    first, second, third = (_kept(column, chosen) for column in momenta.written)
+    if chunk.layout.momentum_roles == POLAR:
+        third = np.rint(third * (32 / np.pi)) % 64  # the same for phi in either range
+    return fingerprints(first, second, third)
+
+
+def _jets(chunk: JetChunk, momenta: Momenta, form: JetFormat) -> Fingerprinted[Jets]:
+    """All jets of the chunk. Those that `chunk.faults` flags hold arbitrary numbers."""
+    gev_per_unit = GEV_PER_UNIT[form.momentum_unit]
+    chosen, sums = _hardest(momenta.vectors, momenta.hardness, chunk.slot_counts, form.particles)
+    vectors, summed_pt = _kept(momenta.vectors, chosen).astype(float), np.hypot(sums[:, 0], sums[:, 1])
+    chunk.faults.flag(chosen[:, 0] < 0, "it has no particle with a transverse momentum")
+    jet_checks.check_energies(chunk, vectors)
+    jet_checks.check_unit(chunk, momenta, sums[:, 3], form.momentum_unit)
+    chunk.faults.flag(~(summed_pt > 0) | (sums[:, 3] <= 0), "its particles add up to no pT or energy")
+    jet_pt = _total(chunk, "jet_pt", summed_pt, gev_per_unit)
+    deta, dphi = _offsets(chunk, momenta, chosen, vectors, sums.T[:3, :, None])
+    points = np.stack([np.hypot(vectors[0], vectors[1]) / jet_pt[:, None], deta, dphi], axis=-1)
+    details = None
+    if chunk.layout.has_all(PARTICLE_DETAILS):
+        columns = [_kept(chunk.of_particles(role, momenta.occupied), chosen) for role in PARTICLE_DETAILS]
+        details = np.stack(columns, axis=-1).astype(np.float32)
+    labels, weights = _labels_and_weights(chunk, form.classes)
+    jets = Jets(
+        ids=chunk.faults.ids,
+        labels=labels,
         weights=weights,
-        vectors=np.stack([px, py, pz, energy], axis=-1).astype(np.float32),
-        points=(np.stack([pt / jet_pt[:, None], deta, dphi], axis=-1) * real[..., None]).astype(np.float32),
-        energies=jet_energy.astype(np.float32),
+        vectors=np.stack(vectors, axis=-1).astype(np.float32),
+        points=(points * (chosen >= 0)[..., None]).astype(np.float32),
+        energies=_total(chunk, "jet_energy", sums[:, 3], gev_per_unit).astype(np.float32),
         details=details,
     )
+    return Fingerprinted(jets, _fingerprints(chunk, momenta, chosen))
 
 
-def stream_jets(
-    path: Path,
-    particles: int,
-    columns: Mapping[str, str] | None = None,
-    tree: str | None = None,
-    details: bool = True,
-    label: str | None = None,
-) -> Iterator[Jets]:
-    with open_columns(path, tree) as file:
-        layout = _layout(path, file.names, columns)
-        layout = {role: names for role, names in layout.items() if details or role not in PARTICLE_DETAILS}
-        first = 0
-        for chunk in file.chunks(
-            list(dict.fromkeys(name for names in layout.values() for name in names)), CHUNK_JETS
-        ):
-            jets = _jets(_Piece(path, first, layout, chunk), label or path.name, particles)
-            first += len(jets)
-            yield jets
+def stream_jets(file: DataFile, form: JetFormat, bad: BadSamples) -> Iterator[Fingerprinted[Jets]]:
+    """A file's usable jets, chunk after chunk. The others go to `bad`."""
+    with open_columns(file.path, form.tree) as table:
+        layout = find_layout(file.path, table.names, form)
+        names = list(dict.fromkeys(name for names in layout.columns.values() for name in names))
+        first_row = 0
+        for columns in table.chunks(names, CHUNK_JETS):
+            chunk = JetChunk(file, first_row, layout, columns)
+            with np.errstate(all="ignore"):  # bad jets are computed with the rest, and dropped afterwards
+                momenta = read_momenta(chunk, GEV_PER_UNIT[form.momentum_unit])
+                if first_row == 0 and len(chunk) == 1:
+                    jet_checks.check_lone_row(table, chunk, momenta)
+                jets = _jets(chunk, momenta, form)
+            bad.add(chunk.faults)
+            first_row += len(chunk)
+            if (sound := chunk.faults.sound).any():
+                yield jets if sound.all() else jets[sound]
+
+
+def first_without_details(files: Iterable[DataFile], form: JetFormat) -> DataFile | None:
+    """The first file that lacks the particles' charges, type flags or impact parameters."""
+    for file in files:
+        with open_columns(file.path, form.tree) as table:
+            if not find_layout(file.path, table.names, form).has_all(PARTICLE_DETAILS):
+                return file
+    return None
+
+
+def jets_at(path: Path, form: JetFormat, skipped: Skipped | None) -> Iterator[Jets]:
+    """The jets of a file or a folder, chunk after chunk. They have details only if every file does."""
+    files = require_files(data_files(path, JET_SUFFIXES), path, JET_SUFFIXES)
+    form, bad = replace(form, details=not first_without_details(files, form)), BadSamples("jet", skipped)
+    return bad.guard((piece.samples for file in files for piece in stream_jets(file, form, bad)), path)
 
 
 def read_jets(
-    path: str | Path, particles: int = 128, columns: Mapping[str, str] | None = None, tree: str | None = None
+    path: str | Path,
+    particles: int = 128,
+    columns: Mapping[str, str] | None = None,
+    tree: str | None = None,
+    *,
+    momentum_unit: str = "GeV",
+    skipped: Skipped | None = None,
 ) -> Jets:
     """The jets of a ROOT, Parquet or HDF5 file, or of a folder of them, each cut to its hardest particles.
 
-    JetClass and Top Tagging files need no `columns`; docs/own-data.md lists the roles.
+    JetClass and Top Tagging files need no `columns`; docs/own-data.md lists the roles. `momentum_unit` is
+    the file's unit of momenta, energies and masses: MeV, GeV or TeV. The result is always in GeV. A bad
+    record is an error, unless `skipped` is a list: then its id and reason go there.
     """
     if not 1 <= particles <= limits.QUBITS:
         raise QviewError(f"particles is {particles}; it must lie between 1 and {limits.QUBITS}.")
-    files = data_files(Path(path))
-    details = all(has_details(file, columns, tree) for file in files)
-    pieces = [
-        jets
-        for file in files
-        for jets in stream_jets(file, particles, columns, tree, details, file_label(file, Path(path)))
-    ]
-    if not pieces:
-        raise QviewError(f"{path} holds no jets.")
-    return Jets.join(pieces)
+    if momentum_unit not in GEV_PER_UNIT:
+        raise QviewError(f"momentum_unit is {momentum_unit!r}; use one of {', '.join(GEV_PER_UNIT)}.")
+    form = JetFormat(particles, columns or {}, tree, momentum_unit)
+    return Jets.join(list(jets_at(Path(path), form, skipped)))

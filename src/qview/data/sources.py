@@ -1,9 +1,7 @@
 """The public datasets: where they come from, their checksums, and what they hold."""
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 
 HARTREE_IN_MEV = 27211.386245988
 
@@ -135,11 +133,3 @@ def jetclass_member(name: str) -> tuple[str, str] | None:
     match = re.fullmatch(r"(\w+)_(\d{3})\.root", name)
     pools = [pool for pool, numbers in JETCLASS_NUMBERS.items() if match and int(match[2]) in numbers]
     return (match[1], pools[0]) if match and pools else None
-
-
-def jetclass_files(folder: Path, processes: Collection[str]) -> list[Path]:
-    """At any depth, in the order of their numbers."""
-    files = (
-        file for file in folder.rglob("*.root") if (jetclass_member(file.name) or [None])[0] in processes
-    )
-    return sorted(files, key=lambda file: (file.name, file))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from qview.data.pools import NOT_DRAWN
 from qview.data.reading import Reading
-from qview.data.splits import Pool, deal
+from qview.data.splits import OrderedPool, Pool, deal
 from qview.errors import QviewError
 from qview.job import Job
 from qview.progress import Progress, log
@@ -26,12 +26,12 @@ def prepare(job: Job) -> dict[str, Any]:
     data = settings["data"] | {"path": job.options["path"]}
     contents = planned_contents(job, data)
     reading = Reading(data, job.options["downloads"], contents.files)
-    pools: dict[str, Pool] = {}
+    pools: dict[str, Pool | OrderedPool] = {}
     example: Columns = {}
     progress = Progress("samples read")
     for name, samples in task(settings["kind"]).read(reading):
         if name not in pools:
-            pools[name] = Pool(job.path, settings["data"]["split"]["seed"])
+            pools[name] = OrderedPool() if reading.dealt else Pool(job.path, data["split"]["seed"])
         columns = samples.columns()
         pools[name].add(columns)
         example = {
@@ -39,12 +39,7 @@ def prepare(job: Job) -> dict[str, Any]:
         }
         progress.advance(len(samples))
     planned_contents(job, data)  # a file may have been edited while it was read
-    available = {name: pool.size for name, pool in pools.items()}
-    dealt = (
-        {name: {name: size} for name, size in available.items()}
-        if reading.dealt
-        else deal(reading.sizes(), available)
-    )
+    dealt = _deal(reading, pools)
     counts = {split: count for own in dealt.values() for split, count in own.items()}
     stops = np.cumsum(list(counts.values())).tolist()
     facts = reading.facts | {key: settings[key] for key in ("kind", "problem", "unit")}
@@ -54,6 +49,7 @@ def prepare(job: Job) -> dict[str, Any]:
     store = Store.create(job.path / "samples.zarr", stops[-1], example, job.name, facts)
     _fill(store, _drawn(pools, dealt, reading.left_out))
     _require_all_classes(store)
+    _require_weights(store, "data.weight" if settings["kind"] == "molecules" else "data.columns.weight")
     write_csv(pd.DataFrame(reading.left_out, columns=["id", "reason"]), job.path / "left_out.csv")
     facts |= task(settings["kind"]).training_facts(partial(store.take, np.arange(*facts["splits"]["train"])))
     log.info(
@@ -71,8 +67,22 @@ def prepare(job: Job) -> dict[str, Any]:
     }
 
 
+def _deal(reading: Reading, pools: dict[str, Pool | OrderedPool]) -> dict[str, dict[str, int]]:
+    """The size of each pool's splits. A pool with repeats is replaced by one that keeps them in one split."""
+    available = {name: pool.size for name, pool in pools.items()}
+    if reading.dealt:
+        return {name: {name: size} for name, size in available.items()}
+    dealt = deal(reading.sizes(), available, reading.repeats.copies_left_out)
+    for name, room in dealt.items():
+        pool = pools[name]
+        if isinstance(pool, Pool) and len(room) > 1 and reading.repeats.any_within(name):
+            log.info("Some samples are repeated. All copies of a sample stay in one split.")
+            pools[name], dealt[name] = pool.regrouped(reading.repeats.fingerprints_of(name), room)
+    return dealt
+
+
 def _drawn(
-    pools: dict[str, Pool], dealt: dict[str, dict[str, int]], left_out: list[tuple[str, str]]
+    pools: dict[str, Pool | OrderedPool], dealt: dict[str, dict[str, int]], left_out: list[tuple[str, str]]
 ) -> Iterator[Columns]:
     for name, own in dealt.items():
         wanted = sum(own.values())
@@ -105,4 +115,27 @@ def _require_all_classes(store: Store) -> None:
             only = store.attributes["classes"][labels[0]]
             raise QviewError(
                 f"The {split} split holds only the class {only!r}. Make data.split.{split} larger."
+            )
+
+
+def _require_weights(store: Store, key: str) -> None:
+    """A sample of weight zero counts for nothing, so a split of those has no loss and no metric."""
+    if "weights" not in store.arrays:
+        return
+    columns = store.take(np.arange(len(store)), ["weights", "labels"])
+    weighted = columns["weights"] > 0
+    if not weighted.any():
+        splits = ", ".join(store.attributes["splits"])
+        raise QviewError(
+            f"The weights in {key} are all zero, in every split ({splits}). Name another column."
+        )
+    for split, (start, stop) in store.attributes["splits"].items():
+        labels = np.unique(columns["labels"][start:stop][weighted[start:stop]])
+        remedy = f"Mend the weights, or make data.split.{split} larger."
+        if not len(labels):
+            raise QviewError(f"The weights in {key} are all zero in the {split} split. {remedy}")
+        if len(labels) == 1 and "classes" in store.attributes:
+            only = store.attributes["classes"][labels[0]]
+            raise QviewError(
+                f"In the {split} split, the weights in {key} are zero for every class but {only!r}. {remedy}"
             )

@@ -19,16 +19,17 @@ def read(reading: Reading) -> Iterator[tuple[str, Images]]:
 
     data = reading.data
     reading.facts |= {"classes": ["gluon", "quark"], "outputs": 1}
-    for images in stream_images(Path(data["path"]), data["images"], data["split"]["seed"]):
-        if images.labels is None:
-            raise QviewError(f"{images.ids[0]} has no label: its file lacks y.")
-        yield WHOLE, images
+    files, seed = reading.files[WHOLE], data["split"]["seed"]
+    for piece in stream_images(files, data["path"], reading.skipped(), count=data["images"], seed=seed):
+        if piece.samples.labels is None:
+            raise QviewError(f"{piece.samples.ids[0]} has no label: its file in data.path lacks y.")
+        yield WHOLE, reading.admit(WHOLE, piece)
 
 
 def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None) -> Iterator[Images]:
-    from qview.data.images import stream_images
+    from qview.data.images import images_at
 
-    return stream_images(path)
+    return images_at(path, skipped, labelled=False)
 
 
 def training_facts(take: TakeColumns) -> Settings:

@@ -14,21 +14,15 @@ GRAINS: dict[str, float] = {}
 
 
 def read(reading: Reading) -> Iterator[tuple[str, Jets]]:
-    from qview.data import jet_sources
+    from qview.data.jet_sources import study_jets
 
-    readers = {
-        "jetclass": jet_sources.jetclass,
-        "jetclass_example": jet_sources.jetclass_example,
-        "top_tagging": jet_sources.top_tagging,
-        "jets": jet_sources.own_jets,
-    }
-    return readers[reading.data["source"]](reading)
+    return study_jets(reading)
 
 
 def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None) -> Iterator[Jets]:
     from qview.data.jet_sources import unlabelled
 
-    return unlabelled(path, study)
+    return unlabelled(path, study, skipped)
 
 
 def training_facts(take: TakeColumns) -> Settings:

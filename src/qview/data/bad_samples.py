@@ -1,0 +1,76 @@
+"""Jets and images that cannot be used: found chunk by chunk, then either refused or listed."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from qview.data.listing import DataFile
+from qview.errors import QviewError
+
+Piece = TypeVar("Piece")
+Skipped = list[tuple[str, str]]
+"""Sample ids, each with the reason why it was left out."""
+_FEW_OTHERS = {1: "is no other bad record", 2: "is 1 other bad record"}
+
+
+class Faults:
+    """The first fault found in each sample of one chunk. `rows` are the samples' numbers in the file."""
+
+    def __init__(self, file: DataFile, rows: np.ndarray) -> None:
+        self.file, self.rows = file, rows
+        self.ids = np.array([f"{file.name}:{row}" for row in rows.tolist()])
+        self.sound = np.ones(len(rows), bool)
+        self.reasons = np.full(len(rows), "", object)
+
+    def flag(self, faulty: np.ndarray, reason: str) -> None:
+        self.reasons[faulty & self.sound] = reason
+        self.sound &= ~faulty
+
+    def refuse_if_usual(self, faulty: np.ndarray, reason: str) -> None:
+        """A fault that most of a file's first samples share comes from how the file is written.
+
+        Skipping those would leave the few that are misread without a sign, so the whole file is refused.
+        """
+        count = np.count_nonzero(faulty & self.sound)
+        if self.rows[0] == 0 and count > max(1, len(faulty) / 2):
+            raise QviewError(f"{self.file.path}, in {count:,} of its first {len(faulty):,} rows: {reason}.")
+
+    def flag_or_refuse(self, faulty: np.ndarray, reason: str) -> None:
+        self.refuse_if_usual(faulty, reason)
+        self.flag(faulty, reason)
+
+
+class BadSamples:
+    """The bad records of all files that are read together. They are an error unless `skipped` is a list."""
+
+    def __init__(self, noun: str, skipped: Skipped | None) -> None:
+        self.noun, self.skipped = noun, skipped
+        self.count, self.first = 0, ""
+
+    def add(self, faults: Faults) -> None:
+        places = np.flatnonzero(~faults.sound)
+        if len(places) and not self.count:
+            row, name, reason = (column[places[0]] for column in (faults.rows, faults.ids, faults.reasons))
+            self.first = f"{faults.file.path}, {self.noun} {row}: {reason}. Its id is {name}."
+        self.count += len(places)
+        if self.skipped is not None:
+            self.skipped += zip(faults.ids[places].tolist(), faults.reasons[places], strict=True)
+
+    def guard(self, pieces: Iterator[Piece], source: object) -> Iterator[Piece]:
+        """Pass on a reader's pieces. After a bad record that is an error, read on only to count the rest."""
+        any_read = False
+        for piece in pieces:
+            any_read = True
+            if self.skipped is not None or not self.count:
+                yield piece
+        if self.count and self.skipped is None:
+            others = (
+                f"are {self.count - 1:,} other bad records" if self.count > 2 else _FEW_OTHERS[self.count]
+            )
+            raise QviewError(
+                f"{self.first} There {others}. Mend the data, or leave bad records out with "
+                "`data.bad_records: skip` (for a new file, --skip-bad-records)."
+            )
+        if not any_read:
+            raise QviewError(f"{source} holds no usable {self.noun}. {self.first}".strip())
