@@ -23,7 +23,8 @@ class Faults:
         self.sound = np.ones(len(rows), bool)
         self.reasons = np.full(len(rows), "", object)
 
-    def flag(self, faulty: np.ndarray, reason: str) -> None:
+    def flag(self, faulty: np.ndarray | np.bool_, reason: str) -> None:
+        """`faulty` is (samples,) bool. The reason holds no values, so that the report can count by it."""
         self.reasons[faulty & self.sound] = reason
         self.sound &= ~faulty
 

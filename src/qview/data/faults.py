@@ -25,6 +25,7 @@ _SIGNATURES = {
     ".bz2": ("bzip2", b"BZh"),
     ".xz": ("xz", b"\xfd7zXZ"),
 }
+# The libraries that decode files. `parquet` and `_parquet` are the parts of PyArrow that do.
 _BINARY_READERS = {"uproot", "h5py", "parquet", "_parquet", "zipfile", "tarfile", "gzip"}
 _READERS = {*_BINARY_READERS, "openpyxl", "ase", "rdkit"}
 _BROKEN_STREAM = (
@@ -37,6 +38,7 @@ _BROKEN_STREAM = (
 )
 # What a library raises when it is asked for something that a sound file does not offer.
 _WRONG_REQUEST = (LookupError, TypeError, AttributeError, NotImplementedError)
+# Words in errors over a sound file that is compressed or locked in a way that the library cannot undo.
 _UNSUPPORTED = ("filter", "plugin", "can't open directory", "encrypted", "not a gzipped file")
 
 
@@ -56,8 +58,10 @@ def _other_format(path: Path) -> str | None:
     return None
 
 
-def _shows_damage(error: Exception, packages: set[str]) -> bool:
-    text = str(error).lower()
+def _shows_damage(path: Path, error: Exception, packages: set[str]) -> bool:
+    """`packages` are those that the error passed through."""
+    text = str(error).replace(str(path), "").lower()
+    # HDF5 reports a broken compressed block as a filter's "failure during read".
     if any(words in text for words in _UNSUPPORTED) and "failure during read" not in text:
         return False
     if "h5py" in packages:
@@ -81,7 +85,7 @@ def _cause(path: Path, error: Exception) -> str | None:
     if not (packages & _READERS or isinstance(error, (csv.Error, *_BROKEN_STREAM))):
         return None
     detail = " ".join(str(error).split())[:200]
-    if _shows_damage(error, packages):
+    if _shows_damage(path, error, packages):
         return _other_format(path) or f"cannot be read; it may be truncated or damaged: {detail}"
     return _other_format(path) or f"cannot be read: {detail}"
 

@@ -85,8 +85,8 @@ def check_lone_row(file: ColumnFile, chunk: JetChunk, momenta: Momenta) -> None:
     eta, hardest = np.arcsinh(pz / pt), pt.argmax()
     turn = np.angle((px + 1j * py) / (px + 1j * py)[hardest])
     outside_any_cone = np.hypot(eta - eta[hardest], turn) > 2.5
-    # In a true row of one jet, a label or a jet's number is a single value.
-    names = [name for name in file.names if _OF_THE_WHOLE_JET.fullmatch(name)]
+    # In a true row of one jet, a label or a jet's number is a single value, or at most a few class flags.
+    names = list(filter(_OF_THE_WHOLE_JET.fullmatch, file.names))
     listed = names and any(np.size(own[0]) == len(pt) > 10 for own in next(file.chunks(names, 1)).values())
     if listed or len(pt) > _MOST_PARTICLES_IN_A_JET or pt[outside_any_cone].sum() > 0.1 * pt.sum():
         raise QviewError(f"{chunk.path} has one row with the particles of many jets: it {FLAT_TABLE}.")

@@ -33,13 +33,17 @@ def _occupied(chunk: JetChunk) -> np.ndarray:
     # Fillers are whole numbers or fill several columns, which a measured momentum hardly ever does.
     suspects = np.flatnonzero(occupied & ((first == np.rint(first)) | (first == second) | (first == third)))
     values = np.array([column[suspects] for column in columns], float)
-    whole = values == np.rint(values)
-    filler = ((values[0] < 0) & whole[0]) | (np.abs(values[0]) >= 999) | np.isin(values[0], (99, -99.9))
-    padding = filler & (values == values[0]).all(axis=0) & np.isfinite(values[0])
+    value = values[0]
+    filler = (
+        ((value < 0) & (value == np.rint(value))) | (np.abs(value) >= 999) | (value == 99) | (value < -99)
+    )
+    # Padding has one filler in all three columns, or only zeros and numbers such as -999, or a negative pT.
+    padding = filler & (values == value).all(axis=0) & np.isfinite(value)
     padding |= np.isin(values, (0, *_NO_VALUE)).all(axis=0)
     if roles == POLAR:
-        padding |= filler & (values[0] < 0)
+        padding |= filler & (value < 0)
     occupied[suspects[padding]] = False
+    # A filler that we do not know shows as the same particle in neighbouring slots of one jet.
     repeated = (np.diff(suspects) == 1) & (values[:, 1:] == values[:, :-1]).all(axis=0) & ~padding[1:]
     repeated &= ~np.isin(suspects[1:], np.cumsum(chunk.slot_counts))
     chunk.faults.flag_or_refuse(
@@ -76,6 +80,7 @@ def angles(chunk: JetChunk, role: str, occupied: np.ndarray) -> np.ndarray:
 
 
 def read_momenta(chunk: JetChunk, gev_per_unit: float) -> Momenta:
+    """Particles are massless unless the file gives their energies or masses."""
     layout, occupied = chunk.layout, _occupied(chunk)
     if layout.momentum_roles == POLAR:
         pt = chunk.of_particles("pt", occupied).astype(float)
@@ -88,7 +93,8 @@ def read_momenta(chunk: JetChunk, gev_per_unit: float) -> Momenta:
         hardness = pt.astype(np.float32).astype(float)
     else:
         written = vector = [_measured(chunk, role, occupied) for role in layout.momentum_roles]
-        hardness = sum(np.square(part.astype(np.float32, copy=False), dtype=float) for part in vector[:2])
+        px, py = (part.astype(np.float32, copy=False) for part in vector[:2])
+        hardness = np.square(px, dtype=float) + np.square(py, dtype=float)
     if "energy" in layout:
         energy = _measured(chunk, "energy", occupied)
     else:

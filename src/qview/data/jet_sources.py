@@ -82,12 +82,13 @@ def _jetclass_example(reading: Reading, bad: BadSamples) -> Pieces:
         file = DataFile(Path(reading.downloads[0]), Path(reading.downloads[0]).name)
     wanted = [list(sources.JETCLASS_LABELS).index(process) for process in _two_processes(reading)]
     for piece in stream_jets(file, _shared_format(reading, [file]), bad):
-        if piece.samples.labels is None:
+        if (process := piece.samples.labels) is None:
             raise QviewError(
                 f"{file.path} lacks JetClass's label branches. For other files, use `source: jets`."
             )
-        jets = reading.admit(WHOLE, piece[np.isin(piece.samples.labels, wanted)])
-        yield WHOLE, replace(jets, labels=np.equal(jets.labels, wanted[1]).astype(np.int64))
+        chosen = np.isin(process, wanted)
+        jets = reading.admit(WHOLE, piece[chosen])
+        yield WHOLE, replace(jets, labels=(process[chosen] == wanted[1]).astype(np.int64))
 
 
 def _labelled(

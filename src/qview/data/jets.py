@@ -129,7 +129,7 @@ def _jets(chunk: JetChunk, momenta: Momenta, form: JetFormat) -> Fingerprinted[J
         ids=chunk.faults.ids,
         labels=labels,
         weights=weights,
-        vectors=np.stack(vectors, axis=-1).astype(np.float32),
+        vectors=np.moveaxis(vectors, 0, -1).astype(np.float32, order="C"),
         points=(points * (chosen >= 0)[..., None]).astype(np.float32),
         energies=_total(chunk, "jet_energy", sums[:, 3], gev_per_unit).astype(np.float32),
         details=details,
