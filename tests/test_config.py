@@ -6,8 +6,9 @@ import yaml
 
 import qview
 from qview.config import check, refuse_repeated_keys
+from qview.planning import Plan
 from qview.report.published import paper_of
-from tests.support.studies import REPOSITORY, edited
+from tests.support.studies import REPOSITORY, checkout, edited, molecule_study, snakemake
 
 
 def shipped(name):
@@ -105,3 +106,36 @@ def test_given_splits_must_not_share_files():
         qview.QviewError, match=r"data\.path: train, validation and test must not share files"
     ):
         check({"study": "s", "seeds": [0], "data": data})
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "value"),
+    [
+        ("qm9", "model", {"backbone": "examples.own_model:SchNet"}),
+        ("qm9", "circuit.function", "examples.own_circuit:for_molecules"),
+        ("qm9", "training.learning_rate", 0.1),
+        ("qm9", "model.cutoff", 3.0),
+        ("qm9", "circuit.per_seed", True),
+        ("jetclass", "model", {"backbone": "examples.own_model:SchNet"}),
+        ("jetclass", "circuit.function", "examples.own_circuit:for_jets"),
+        ("jetclass", "model.heads", 4),
+        ("qvit", "model.dropout", 0.1),
+    ],
+)
+def test_any_setting_that_leaves_the_paper_is_a_departure(name, key, value):
+    config = edited(shipped(name), {key: value, "sweep": {}})
+    config["training"]["samples"] = 100_000 if name == "jetclass" else None
+    resolved = check(config)[0].study.model_dump(mode="json")
+    (departure,) = paper_of(resolved).departures(resolved, len(config["seeds"]))
+    assert departure.startswith("model.backbone: examples" if key == "model" else f"{key}: {value} (paper: ")
+
+
+def test_values_on_the_command_line_mean_what_they_do_in_the_file(tmp_path):
+    base = edited(molecule_study("absent.whl"), {"training.patience": 3, "report.title": "Mine"})
+    backbone = {"backbone": "qview.models.dimenet:DimeNetPlusPlus"}
+    checkout(tmp_path, base | {"model": backbone})
+    given = ["training={patience: null}", "model={options: {hydrogens: false, hidden: 8, tag: 'null'}}"]
+    found = snakemake(tmp_path, "--dry-run", "train", "--config", *given, "interim=false")
+    options = {"hydrogens": False, "hidden": 8, "tag": "null"}
+    expected = Plan(edited(base, {"training.patience": None, "model": backbone | {"options": options}}))
+    assert all(result in found for result in expected.results("train"))

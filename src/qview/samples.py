@@ -67,6 +67,15 @@ class Jets(Samples):
     """(jets,)"""
     details: np.ndarray | None = None
     """(jets, particles, 10): charge, five type flags, d0, its error, dz, its error."""
+    masses: np.ndarray | None = None
+    """(jets, particles) in GeV, for files of pT, eta and phi. `vectors` hold them only up to rounding."""
+
+    def squared_masses(self) -> np.ndarray:
+        """(jets, particles) in GeV², as float32."""
+        if self.masses is not None:
+            return np.square(self.masses)
+        squares = np.square(self.vectors, dtype=float)
+        return (squares[..., 3] - squares[..., :3].sum(axis=-1)).clip(0).astype(np.float32)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

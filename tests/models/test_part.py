@@ -74,7 +74,7 @@ def in_single_precision(path, columns):
 
 @pytest.mark.parametrize(("mass", "scale"), [(0.0, 1), (0.0, 20), (0.14, 1)])
 def test_a_prediction_does_not_depend_on_how_the_jet_is_written(tmp_path, mass, scale):
-    """A float32 energy gives a hard pion's mass to a few per cent only, so pions get more room."""
+    """A file of float32 px, py, pz and E holds a hard pion's mass to a few per cent only."""
     jets = polar_jets(60) if mass else with_shared_towers(polar_jets(60))
     jets |= {"pt": scale * jets["pt"], "mass": 0 * jets["pt"] + mass}
     model = ParticleTransformer(embed=[16], pair_embed=[16], heads=2, blocks=1, class_blocks=1)
@@ -82,9 +82,9 @@ def test_a_prediction_does_not_depend_on_how_the_jet_is_written(tmp_path, mass, 
     inputs = [model.tensors(in_single_precision(tmp_path / "jets.h5", columns)) for columns in forms]
     for _ in range(20):  # for the batch norms' statistics
         model(**inputs[0])
-    plain, *others = (model.eval()(**own) for own in inputs)
-    for other in others:
-        torch.testing.assert_close(other, plain, atol=3e-3 if mass else 5e-6, rtol=0)
+    plain, other_range, by_components = (model.eval()(**own) for own in inputs)
+    torch.testing.assert_close(other_range, plain, atol=5e-6, rtol=0)
+    torch.testing.assert_close(by_components, plain, atol=3e-3 if mass else 5e-6, rtol=0)
 
 
 @pytest.mark.parametrize("mass", [0.0, 5.0])

@@ -12,7 +12,8 @@ import yaml
 
 from qview.cli import main
 from qview.planning import Plan
-from qview.planning.digests import PACKAGE, STAGE_SOURCES
+from qview.planning.origins import Origin
+from qview.planning.versions import PACKAGE
 from tests.support import chemistry, collider
 from tests.support.studies import (
     ENVIRONMENT,
@@ -120,50 +121,93 @@ def test_new_content_in_a_data_file_reruns_everything(study):
     assert would_run(folder) == EVERYTHING
 
 
+def edited_package(folder):
+    package = shutil.copytree(PACKAGE, folder / "edited/qview", ignore=shutil.ignore_patterns("__pycache__"))
+    return package, {"PYTHONPATH": str(package.parent)}
+
+
+@pytest.mark.parametrize("finished", ["molecules"], indirect=True)
 @pytest.mark.parametrize(
-    ("file", "line", "expected"),
+    ("files", "expected"),
     [
-        ("training/loop.py", "# a remark", {}),
-        ("report/figures.py", "NEW = 1", REPORT),
-        ("stats.py", "NEW = 1", SUMMARIES),
-        ("models/blocks.py", "NEW = 1", TRAINING),
-        ("stages/fisher.py", "NEW = 1", VIEWS),
-        ("quantum/table.py", "NEW = 1", CIRCUIT),
-        ("data/splits.py", "NEW = 1", EVERYTHING),
+        (["data/*.py", "models/*.py", "quantum/*.py", "training/*.py", "tasks/*.py"], {}),
+        (["report/figures.py"], REPORT),
+        (["stats.py"], SUMMARIES),
     ],
     ids=str,
 )
-def test_a_stages_source_reruns_that_stage_onward(study, file, line, expected):
-    package = shutil.copytree(
-        PACKAGE, study[0] / "edited/qview", ignore=shutil.ignore_patterns("__pycache__")
+def test_an_edit_of_qviews_source_trains_nothing(study, files, expected):
+    package, environment = edited_package(study[0])
+    for file in (file for pattern in files for file in package.glob(pattern)):
+        file.write_text(file.read_text() + "\nNEW = 1\n")
+    assert would_run(study[0], environment=environment) == expected
+
+
+@pytest.mark.parametrize("finished", ["jets"], indirect=True)
+@pytest.mark.parametrize(
+    ("stage", "expected"),
+    [("train", TRAINING), ("fisher", VIEWS), ("pretrain", CIRCUIT), ("prepare", EVERYTHING)],
+)
+def test_a_new_version_of_a_stage_reruns_that_stage_onward(study, stage, expected):
+    package, environment = edited_package(study[0])
+    with (package / "planning/versions.py").open("a") as source:
+        source.write(f"STAGE_VERSIONS['jets'][{stage!r}] += 1\n")
+    assert would_run(study[0], environment=environment) == expected
+
+
+def test_moved_data_and_files_beside_it_rerun_nothing(study):
+    folder, config = study
+    moved = Path(config["data"]["path"]).rename("elsewhere" + Path(config["data"]["path"]).suffix)
+    if moved.is_dir():
+        (moved / "README.md").write_text("Our jets.")
+        shutil.copytree(moved / "nested", moved / ".ipynb_checkpoints")
+    configure(folder, edited(config, {"data.path": str(moved)}))
+    assert would_run(folder) == {}
+
+
+@pytest.mark.parametrize("finished", ["jets"], indirect=True)
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("runs/quiver-seed1-*/model.pt", {"train_run": 1} | SUMMARIES),
+        ("runs/*/checkpoint.pt", {}),
+        ("tables/runs.csv", SUMMARIES),
+        ("report/figures/forest.pdf", REPORT),
+        ("circuits/*/circuit.pt", {"pretrain_circuit": 1} | REPORT),
+        ("views/*/views.zarr/fisher/c/1/0/0", {"fisher_shard": 1} | REPORT),
+        ("views", {"lay_out_views": 1, "fisher_shard": 2} | REPORT),
+        ("data/*/samples.zarr", {"prepare_data": 1} | REPORT),
+    ],
+    ids=str,
+)
+def test_a_deleted_file_is_made_again_and_costs_no_other_run(study, pattern, expected):
+    paths = list(study[0].glob(f"results/tiny/{pattern}"))
+    for path in paths:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    assert paths and would_run(study[0]) == expected
+
+
+@pytest.mark.parametrize("finished", ["jets"], indirect=True)
+def test_snakemake_restores_a_model_and_the_tables_after_an_edit_is_undone(study):
+    folder, _ = study
+    first = tables(folder)
+    snakemake(
+        folder,
+        "compare",
+        "--cores",
+        "all",
+        "--config",
+        "seeds=[1]",
+        "compare={margin: null}",
+        "interim=false",
     )
-    with (package / file).open("a") as source:
-        source.write(f"\n{line}\n")
-    assert would_run(study[0], environment={"PYTHONPATH": str(package.parent)}) == expected
-
-
-def test_every_source_file_belongs_to_a_stage_or_cannot_change_a_result():
-    keyed = {file for globs in STAGE_SOURCES.values() for glob in globs for file in PACKAGE.glob(glob)}
-    others = {file.relative_to(PACKAGE).parts for file in PACKAGE.rglob("*.py") if file not in keyed}
-    assert {
-        Path(*parts).with_suffix("").as_posix()
-        for parts in others
-        if parts[0] not in ("config", "planning", "commands")
-    } == {
-        *(
-            "__init__",
-            "cli",
-            "download",
-            "errors",
-            "exports",
-            "files",
-            "job",
-            "limits",
-            "offline",
-            "plugins",
-        ),
-        *("progress", "results", "store", "stages/__init__", "stages/fetch"),
-    }
+    assert tables(folder) != first and would_run(folder) == SUMMARIES
+    model = next(folder.glob("results/tiny/runs/quiver-seed0-*/model.pt"))
+    weights = model.read_bytes()
+    model.unlink()
+    snakemake(folder, "--cores", "all")
+    assert tables(folder) == first and model.read_bytes() == weights and would_run(folder) == {}
+    assert not list(folder.glob(".snakemake/qview-plan-*"))
 
 
 def test_undoing_an_edit_trains_nothing_and_clean_removes_only_what_is_superseded(study, capsys):
@@ -175,16 +219,17 @@ def test_undoing_an_edit_trains_nothing_and_clean_removes_only_what_is_supersede
     configure(folder, changed := edited(config, {"circuit.layers": 3}))
     with pytest.raises(SystemExit, match="have not finished"):
         main(["clean", "--delete"])
-    run(changed)
+    run(changed, origin=Origin.of(["config/config.yaml"]))
     configure(folder, config)
     assert would_run(folder) == SUMMARIES
     run(config)
     assert (folder / "results/tiny/tables/runs.csv").read_text() == first
     main(["clean"])
+    listing = capsys.readouterr().out
     assert (
-        "4 superseded folders" in capsys.readouterr().out
-        and len(set(folder.glob("results/tiny/*/*-*/")) - before) == 4
+        "4 superseded folders" in listing and "made by config/config.yaml with circuit.layers: 3" in listing
     )
+    assert len(set(folder.glob("results/tiny/*/*-*/")) - before) == 4
     main(["clean", "--delete"])
     assert set(folder.glob("results/tiny/*/*-*/")) == before and would_run(folder) == {}
 
@@ -206,7 +251,6 @@ def test_a_damaged_shard_is_refused_with_a_command_that_rebuilds_it_and_keeps_th
     configure(folder, config | {"seeds": [0, 1, 2]})
     assert f"--forcerun {rule}" in snakemake(folder, "--cores", "all", fails=True)
     snakemake(folder, "--cores", "all", "--forcerun", rule)
-    snakemake(folder, "--cores", "all")
     assert b"quiver,2," in tables(folder)["runs"]
     assert shard.read_bytes() == sound and len(checkpoints) == 5
     assert checkpoints == {file: file.stat().st_mtime_ns for file in checkpoints}

@@ -29,7 +29,6 @@ os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(1 << 30))
 
 ROOT = plan.root
 ENVIRONMENT = "../../environment.yml"
-FORCED = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
 
 
 wildcard_constraints:
@@ -57,10 +56,12 @@ class Stage:
         return re.sub(r"\.again\d+$", "", self.target.format(**wildcards))
 
     def needs(self, wildcards):
-        """Paths say what made them, so a newer input is no reason to run again. Only summaries follow a forced job."""
+        """Paths say what made them, so a newer input is no reason to run again."""
         result = self.planned(wildcards)
-        follows = FORCED and plan.jobs[result].stage in SUMMARIES
-        return [path if follows else ancient(path) for path in plan.inputs(result, FORCED)]
+        forced = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
+        # Tables and the report must follow a job that is forced to run again.
+        follows = forced and plan.jobs[result].stage in SUMMARIES
+        return [path if follows else ancient(path) for path in plan.inputs(result, forced)]
 
     def job(self, wildcards):
         return asdict(plan.jobs[self.planned(wildcards)])

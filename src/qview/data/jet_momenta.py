@@ -23,6 +23,8 @@ class Momenta:
     """Three of (slots,): px, py and pz, or pt, eta and phi, as the file has them; zeros for padding."""
     hardness: np.ndarray
     """(slots,) float64: rises with pT, and is equal where the file gives equal pT."""
+    masses: np.ndarray | None
+    """(slots,) float32 in GeV, for files of pt, eta and phi. How phi is written cannot change these."""
 
 
 def _occupied(chunk: JetChunk) -> np.ndarray:
@@ -102,4 +104,8 @@ def read_momenta(chunk: JetChunk, gev_per_unit: float) -> Momenta:
         energy = np.sqrt(sum(np.square(part, dtype=float) for part in (*vector, mass)))
     parts = [*vector, energy]
     vectors = np.array(parts if gev_per_unit == 1 else np.array(parts, float) * gev_per_unit, np.float32)
-    return Momenta(occupied, vectors, tuple(written), hardness)
+    masses = None
+    if layout.momentum_roles == POLAR:
+        squared = np.square(energy, dtype=float) - np.square(pt * np.cosh(eta))
+        masses = (np.sqrt(squared.clip(0)) * gev_per_unit).astype(np.float32)
+    return Momenta(occupied, vectors, tuple(written), hardness, masses)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 
 from qview import limits
+from qview.compiled import cached_njit
 from qview.data import jet_checks
 from qview.data.bad_samples import BadSamples, Skipped
 from qview.data.columnar import open_columns, require_files
@@ -25,7 +25,7 @@ CHUNK_JETS = 20_000
 _ETA_ROUNDING = 1e-6
 
 
-@njit(nogil=True, cache=True)
+@cached_njit(nogil=True)
 def _hardest(
     vectors: np.ndarray, hardness: np.ndarray, counts: np.ndarray, kept: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -133,6 +133,7 @@ def _jets(chunk: JetChunk, momenta: Momenta, form: JetFormat) -> Fingerprinted[J
         points=(points * (chosen >= 0)[..., None]).astype(np.float32),
         energies=_total(chunk, "jet_energy", sums[:, 3], gev_per_unit).astype(np.float32),
         details=details,
+        masses=None if momenta.masses is None else _kept(momenta.masses, chosen).astype(np.float32),
     )
     return Fingerprinted(jets, _fingerprints(chunk, momenta, chosen))
 

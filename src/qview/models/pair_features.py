@@ -26,11 +26,8 @@ def _resolved(size: Tensor, bounds: tuple[float, float]) -> Tensor:
     return torch.exp((1 - share) * math.log(EPSILON)) * (share > 0)
 
 
-def particle_coordinates(vectors: Tensor) -> Tensor:
-    """From px, py, pz and E to pT, transverse mass, rapidity, phi and m²: (jets, 4, n) to (jets, 5, n)."""
-    # Only this difference needs float64, and there is one for each particle, not for each pair.
-    squares = vectors.double().square()
-    mass2 = (squares[:, 3] - squares[:, :3].sum(dim=1)).clamp(min=0).to(vectors.dtype)
+def particle_coordinates(vectors: Tensor, mass2: Tensor) -> Tensor:
+    """From (jets, 4, n) px, py, pz, E and (jets, n) m² to (jets, 5, n) pT, mT, rapidity, phi and m²."""
     px, py, pz, energy = vectors.unbind(dim=1)
     mass2 = mass2 * _resolved(mass2 / energy.square().clamp(min=EPSILON), MASS_BOUNDS)
     pt = torch.hypot(px, py).clamp(min=EPSILON)

@@ -55,6 +55,7 @@ class ParticleTransformer(weaver.ParticleTransformer):
         arrays = {
             "features": particle_features(jets, self.features),
             "vectors": np.ascontiguousarray(jets.vectors.transpose(0, 2, 1)),
+            "squared_masses": jets.squared_masses(),
             "real": real,
             "pairs": counts * (counts + 1) // 2,
         }
@@ -66,11 +67,10 @@ class ParticleTransformer(weaver.ParticleTransformer):
     def tensors(self, jets: Jets, slots: np.ndarray | None = None) -> Tensors:
         return self.pack(jets, slots).whole()
 
-    def _pair_logits(self, vectors: Tensor, jet: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    def _pair_logits(self, coordinates: Tensor, jet: Tensor, first: Tensor, second: Tensor) -> Tensor:
         """weaver's sparse pair embedding, on a padded list of pairs instead of one that the device counts."""
-        count, _, particles = vectors.shape
-        own, real = jet.clamp(max=count - 1), (jet < count)[:, None].to(vectors.dtype)
-        coordinates = particle_coordinates(vectors)
+        count, _, particles = coordinates.shape
+        own, real = jet.clamp(max=count - 1), (jet < count)[:, None].to(coordinates.dtype)
         values = pair_features(coordinates[own, :, first], coordinates[own, :, second])
         for layer in self.pair_embed.embed:
             if isinstance(layer, nn.BatchNorm1d):
@@ -87,6 +87,7 @@ class ParticleTransformer(weaver.ParticleTransformer):
         self,
         features: Tensor,
         vectors: Tensor,
+        squared_masses: Tensor,
         real: Tensor,
         jet: Tensor,
         first: Tensor,
@@ -95,7 +96,7 @@ class ParticleTransformer(weaver.ParticleTransformer):
         view: Tensor | None = None,
     ) -> Tensor:
         tokens = self.embed(features)
-        bias = self._pair_logits(vectors, jet, first, second)
+        bias = self._pair_logits(particle_coordinates(vectors, squared_masses), jet, first, second)
         if self.pair_bias is not None:
             extra = self.pair_bias(view, occupied)
             bias = bias + pad(extra, (0, real.shape[1] - extra.shape[-1]) * 2)
