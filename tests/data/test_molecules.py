@@ -134,7 +134,7 @@ def test_parquet_and_excel(clean, tmp_path):
         ("smiles;y\nC;1.234\nCC;987\n", "1.234 may have a decimal mark"),
         ("smiles;y\nC;1,5\nCC;2.5\n", "mixes decimal points and decimal commas"),
         ("smiles,y\nC,1,5\n", "record 1 .*3 cells, and the header 2"),
-        ("smiles,y,Y\nC,1,2\n", "two columns named 'y'"),
+        ("smiles,y,y\nC,1,2\n", "two columns named 'y'"),
         ("structure,y\nC,1\n", "no column 'smiles'.*structure"),
         ("smiles,value\nC,1\n", "the file has smiles, value, and no y"),
         ("smiles,y\nC,<0.1\n", "'<0.1', which is not a finite number"),

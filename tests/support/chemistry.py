@@ -27,18 +27,27 @@ def embedded(smiles):
     return molecule
 
 
+def spread_out(smiles):
+    """As `embedded`, with RDKit's own aromaticity in place of MMFF's, and a salt's parts side by side."""
+    molecule = Chem.Mol(embedded(smiles))
+    Chem.SanitizeMol(molecule)
+    positions = molecule.GetConformer().GetPositions()
+    step = np.ptp(positions[:, 0]) + 3
+    for place, part in enumerate(Chem.GetMolFrags(molecule)):
+        positions[list(part), 0] += place * step
+    molecule.GetConformer().SetPositions(positions)
+    return molecule
+
+
 def one(smiles):
     molecule = embedded(smiles)
     numbers = [atom.GetAtomicNum() for atom in molecule.GetAtoms()]
-    bonds = [
-        (b.GetBeginAtomIdx(), b.GetEndAtomIdx(), TYPES[b.GetBondType().name]) for b in molecule.GetBonds()
-    ]
     return Molecules(
         ids=np.array([smiles]),
         numbers=np.array([numbers], np.uint8),
         positions=molecule.GetConformer().GetPositions()[None],
         radii=np.array([[round(100 * Chem.GetPeriodicTable().GetRcovalent(z)) for z in numbers]], np.int16),
-        bonds=np.array(bonds, np.int16).reshape(1, -1, 3),
+        bonds=np.array(bonds_of(molecule), np.int16).reshape(1, -1, 3),
     )
 
 
@@ -110,3 +119,49 @@ def write_qm9_like(path, smiles, claimed=None, gaps=None, prefix="m"):
             csv.writer(text := io.StringIO()).writerows([header, *rows[part::3]])
             wheel.writestr(f"qm9pack/data/qm9_part{part + 1}.csv", text.getvalue())
     return path
+
+
+def xyz_frame(molecule, comment="", atoms=None):
+    """An XYZ frame of these atoms, by default all, in this order."""
+    rows = Chem.MolToXYZBlock(molecule).splitlines()[2:]
+    rows = rows if atoms is None else [rows[atom] for atom in atoms]
+    return "\n".join([str(len(rows)), comment, *rows, ""])
+
+
+def bonds_of(molecule):
+    return [
+        (b.GetBeginAtomIdx(), b.GetEndAtomIdx(), TYPES[b.GetBondType().name]) for b in molecule.GetBonds()
+    ]
+
+
+def _drawing(molecule, bonds):
+    """Bonds in a form that does not tell apart the end oxygens of one atom, as those of a sulfonate."""
+    ends = {atom for (atom,) in molecule.GetSubstructMatches(Chem.MolFromSmarts("[OD1]"))}
+    return sorted((*sorted(-1 if atom in ends else atom for atom in (i, j)), kind) for i, j, kind in bonds)
+
+
+def is_resonance_form(molecule, bonds):
+    """Whether (atom, atom, type) bonds are the molecule's own, or those of a resonance form that RDKit lists.
+
+    The form must have as many aromatic bonds and no more charged atoms. S+ next to O- counts as S=O.
+    """
+    molecule = Chem.RWMol(molecule)
+    for sulfur, oxygen in molecule.GetSubstructMatches(Chem.MolFromSmarts("[S+]-[O-]")):
+        molecule.GetBondBetweenAtoms(sulfur, oxygen).SetBondType(Chem.BondType.DOUBLE)
+        for atom in (sulfur, oxygen):
+            molecule.GetAtomWithIdx(atom).SetFormalCharge(0)
+    Chem.SanitizeMol(molecule)
+    if {frozenset(bond[:2]) for bond in bonds} != {frozenset(bond[:2]) for bond in bonds_of(molecule)}:
+        return False
+
+    def count(form, smarts):
+        return len(form.GetSubstructMatches(Chem.MolFromSmarts(smarts)))
+
+    drawn = _drawing(molecule, bonds)
+    if drawn == _drawing(molecule, bonds_of(molecule)):
+        return True
+    for form in Chem.ResonanceMolSupplier(molecule, Chem.UNCONSTRAINED_ANIONS | Chem.UNCONSTRAINED_CATIONS):
+        Chem.SanitizeMol(form)
+        if drawn == _drawing(form, bonds_of(form)) and count(form, "[!+0]") <= count(molecule, "[!+0]"):
+            return count(form, "*:*") >= count(molecule, "*:*")
+    return False

@@ -67,7 +67,7 @@ class MoleculeSplit(Split):
     circuit_train: Size | None = 0.1
     circuit_validation: Size | None = 0.05
     by: Literal["molecule", "scaffold"] = "molecule"
-    """What stays on one side: all copies of a molecule, or all molecules of a Murcko scaffold."""
+    """What stays on one side: all forms of a compound, or all molecules of a Murcko scaffold."""
     column: str | None = None
     """A column that says train, validation or test. The circuit's samples then come out of train."""
 
@@ -88,7 +88,7 @@ class OwnMolecules(Data):
     task: Literal["regression", "binary", "multiclass"] = "regression"
     """What kind of label it is."""
     classes: list[Any] | None = None
-    """The classes in order; of two, the second is the positive one. By default they are sorted."""
+    """The classes in order, by default sorted; of two, the second is positive. NA is one only if listed."""
     target_unit: str = ""
     """Shown in the report. Labels are never converted."""
     per_element: bool = False

@@ -11,7 +11,7 @@ RADII = np.array(
 # How far past the sum of two radii a bond may reach, in ångström.
 SLACK = 0.45
 # By bond type: typical length as a share of the sum of the radii.
-_SHORTENING = np.array([0, 1.0, 0.87, 0.79, 0.92])
+SHORTENING = np.array([0, 1.0, 0.87, 0.79, 0.92])
 # Bond type by twice the bond order.
 TYPE_BY_DOUBLED_ORDER = np.array([0, 0, 1, 4, 2, 0, 3], np.int16)
 
@@ -43,7 +43,7 @@ def _best_placement(
             if sites[earlier] == site:
                 cost = np.inf
             elif types[atom, earlier]:
-                cost += (stretch[site, sites[earlier]] - _SHORTENING[types[atom, earlier]]) ** 2
+                cost += (stretch[site, sites[earlier]] - SHORTENING[types[atom, earlier]]) ** 2
         if cost < best_cost:
             if atom == count - 1:
                 best_cost, best[:] = cost, sites

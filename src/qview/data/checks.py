@@ -14,9 +14,13 @@ def check_size(atoms: int) -> None:
         raise ValueError(f"it has {atoms} atoms; there must be 1 to {limits.ATOMS}")
 
 
-def check_geometry(numbers: np.ndarray, positions: np.ndarray) -> None:
+def check_elements(numbers: np.ndarray) -> None:
     if not ((numbers > 0) & (numbers < N_ELEMENTS)).all():
         raise ValueError("it has an atom that is no element")
+
+
+def check_geometry(numbers: np.ndarray, positions: np.ndarray) -> None:
+    check_elements(numbers)
     if not np.isfinite(positions).all():
         raise ValueError("a coordinate is NaN or infinite")
     if (pdist(positions) < NEAREST_ATOMS).any():

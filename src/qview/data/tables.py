@@ -2,24 +2,20 @@
 
 import csv
 import re
-import zipfile
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from rdkit import Chem
-from rdkit.Chem import rdDistGeom, rdForceFieldHelpers
-
-from qview.data.checks import check_size
-from qview.data.records import Record, failing, plain
-from qview.data.text_files import Allowance, lines, suffix_of
+from qview.data.conformers import from_smiles
+from qview.data.fields import Column, Fields, cell_text, plain, spellings
+from qview.data.records import Field, Record
+from qview.data.text_files import Allowance, lines, open_zip, require_format, suffix_of
 from qview.errors import QviewError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx")
 HEADER_WITHIN = 50
-CONFORMER_SEED = 1
 Rows = list[tuple[int, list[Any]]]
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d[.,]?(e[+-]?\d+)?", re.IGNORECASE)
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
@@ -28,38 +24,18 @@ _SPACING = str.maketrans(
 )
 
 
-def conformer(smiles: Any) -> Chem.Mol:
-    """The same 3D structure for a molecule, however it is spelt and wherever it stands."""
-    text = str(smiles or "").strip()
-    molecule = Chem.MolFromSmiles(text, sanitize=False) if len(text.split()) == 1 and text.isascii() else None
-    if molecule is None:
-        raise ValueError(f"{text[:60]!r} is not a SMILES string" if text else "it has no SMILES")
-    check_size(molecule.GetNumAtoms())
-    Chem.SanitizeMol(molecule)
-    molecule = Chem.AddHs(Chem.MolFromSmiles(Chem.CanonSmiles(text)))
-    check_size(molecule.GetNumAtoms())
-    settings: Any = rdDistGeom.ETKDGv3()
-    settings.randomSeed, settings.maxIterations = CONFORMER_SEED, 200
-    for settings.useRandomCoords in (False, True):
-        if rdDistGeom.EmbedMolecule(molecule, settings) == 0:
-            break
-    else:
-        raise ValueError("RDKit finds no conformer for it")
-    if rdForceFieldHelpers.MMFFHasAllMoleculeParams(molecule):
-        rdForceFieldHelpers.MMFFOptimizeMolecule(molecule)
-    Chem.SanitizeMol(molecule)  # MMFF leaves its own idea of aromaticity behind
-    return _parts_apart(molecule)
-
-
-def _parts_apart(molecule: Chem.Mol) -> Chem.Mol:
-    """RDKit embeds the ions of a salt on top of each other."""
-    positions, edge = molecule.GetConformer().GetPositions(), 0.0
-    for part in map(list, Chem.GetMolFrags(molecule)):
-        positions[part] -= positions[part].mean(axis=0)
-        positions[part, 0] += edge - positions[part, 0].min()
-        edge = positions[part, 0].max() + 3
-    molecule.GetConformer().SetPositions(positions)
-    return molecule
+def _csv_rows(path: Path, text: list[str], separator: str) -> Iterator[tuple[int, list[Any]]]:
+    # Only a quote that is never closed reaches these empty lines. It would swallow all rows after it.
+    reader = csv.reader(chain(text, ["\n", "\n"]), delimiter=separator, skipinitialspace=True)
+    first_line = 1
+    try:
+        for row in reader:
+            if row and reader.line_num > len(text):
+                raise csv.Error("the file ends inside a cell")
+            yield reader.line_num, row
+            first_line = reader.line_num + 1
+    except csv.Error as error:
+        raise QviewError(f"{path}, row {first_line}: {error}. Is a closing quote missing?") from None
 
 
 def _candidates(path: Path) -> Iterator[tuple[Iterator[tuple[int, list[Any]]], str]]:
@@ -67,6 +43,7 @@ def _candidates(path: Path) -> Iterator[tuple[Iterator[tuple[int, list[Any]]], s
     if suffix_of(path.name) in (".parquet", ".pq"):
         import pyarrow.parquet
 
+        require_format(path, "Parquet")
         table = pyarrow.parquet.read_table(path)
         yield (
             enumerate(
@@ -77,8 +54,9 @@ def _candidates(path: Path) -> Iterator[tuple[Iterator[tuple[int, list[Any]]], s
     elif path.suffix.lower() == ".xlsx":
         import openpyxl
 
-        with zipfile.ZipFile(path) as archive:
-            Allowance(path).spend(sum(entry.file_size for entry in archive.infolist()))
+        with open_zip(path, "Excel", Allowance(path)) as archive:
+            if "[Content_Types].xml" not in archive.namelist():
+                raise QviewError(f"{path} is a zip file, but no Excel workbook. Save it as .xlsx or CSV.")
         with path.open("rb") as file:
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()
@@ -89,32 +67,33 @@ def _candidates(path: Path) -> Iterator[tuple[Iterator[tuple[int, list[Any]]], s
         for separator in sorted(
             ",;\t|", key=lambda mark: -sum(mark in line for line in text[:HEADER_WITHIN])
         ):
-            reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-            yield ((reader.line_num, row) for row in reader), separator
+            yield _csv_rows(path, text, separator), separator
 
 
 def _is_empty(cell: Any) -> bool:
-    return cell is None or not str(cell).strip()
+    return not cell_text(cell)
 
 
-def _table(path: Path, smiles: str) -> tuple[list[str], Rows, str]:
+def _table(path: Path, smiles: Column) -> tuple[list[str], Rows, str]:
+    """The header, the rows under it that are not empty, and the separator, if it is text."""
     found, first = [], None
     for rows, separator in _candidates(path):
         for _, row in islice(rows, HEADER_WITHIN):
             first = first or [cell for cell in row if not _is_empty(cell)]
-            if plain(smiles) in (header := ["" if _is_empty(cell) else plain(cell) for cell in row]):
+            header = list(map(cell_text, row))
+            if plain(smiles.name) in map(plain, header):
                 found.append((header, [own for own in rows if not all(map(_is_empty, own[1]))], separator))
                 break
         if found and separator:
             break
     if not found:
         raise QviewError(
-            f"{path} has no column {smiles!r}; its first row is {first or []}. Name the SMILES column "
-            "as `smiles`."
+            f"{path} has no column {smiles.name!r}; its first row is {first or []}. Name the SMILES column "
+            f"with {smiles.setting}."
         )
     if len(found) > 1:
         raise QviewError(
-            f"{path} has several sheets with a column {smiles!r}. Save the one to use on its own."
+            f"{path} has several sheets with a column {smiles.name!r}. Save the one to use on its own."
         )
     return found[0]
 
@@ -151,27 +130,37 @@ def _with_decimal_points(path: Path, name: str, cells: list[Any], separator: str
     return [rewritten(cell, text) for cell, text in zip(cells, texts, strict=True)]
 
 
-def table_records(path: Path, smiles: str, used: list[str], numeric: list[str]) -> Iterator[Record]:
-    header, rows, separator = _table(path, smiles)
-    rows = [
-        (number, row)
-        for number, row in rows
-        if ["" if _is_empty(cell) else plain(cell) for cell in row] != header
-    ]
-    columns = {
-        name: [row[place] if place < len(row) else None for _, row in rows]
-        for place, name in enumerate(header)
-        if name
-    }
-    for name in (smiles, *used):
-        if header.count(plain(name)) > 1:
-            raise QviewError(f"{path} has two columns named {name!r}. Rename one.")
-    for name in numeric:
-        if plain(name) in columns:
-            columns[plain(name)] = _with_decimal_points(path, name, columns[plain(name)], separator)
-    for index, (number, row) in enumerate(rows):
-        fields, place = {name: cells[index] for name, cells in columns.items()}, f"row {number}"
-        if separator and not all(map(_is_empty, row[len(header) :])):
-            yield Record(place, failing(f"it has {len(row)} cells, and the header {len(header)}"), fields)
-        else:
-            yield Record(place, partial(conformer, fields[plain(smiles)]), fields)
+def _place(path: Path, header: list[str], column: Column) -> int | None:
+    """Where a column stands in the header, from 0."""
+    names = spellings(path, column, [header])
+    places = [place for place, name in enumerate(header) if name in names]
+    if len(places) > 1:
+        raise QviewError(f"{path} has two columns named {column.name!r} ({column.setting}). Rename one.")
+    return places[0] if places else None
+
+
+def table_records(path: Path, fields: Fields) -> list[Record]:
+    header, rows, separator = _table(path, fields.smiles)
+    # Tables that were joined end to end repeat their header.
+    repeated = list(map(plain, header))
+    rows = [(number, row) for number, row in rows if [plain(cell_text(cell)) for cell in row] != repeated]
+    columns = [[row[place] if place < len(row) else None for _, row in rows] for place in range(len(header))]
+    for column in fields.columns():
+        if (place := _place(path, header, column)) is not None and column in fields.numeric_columns():
+            columns[place] = _with_decimal_points(path, column.name, columns[place], separator)
+    smiles_place = _place(path, header, fields.smiles)
+    assert smiles_place is not None  # the header was found by it
+    records = []
+    for (number, row), cells in zip(rows, zip(*columns, strict=True), strict=True):
+        texts = list(map(cell_text, cells))
+        overflows = separator and not all(map(_is_empty, row[len(header) :]))
+        records.append(
+            Record(
+                f"row {number}",
+                partial(from_smiles, texts[smiles_place]),
+                tuple(Field(name, text) for name, text in zip(header, texts, strict=True) if name),
+                smiles=texts[smiles_place],
+                fault=f"it has {len(row)} cells, and the header {len(header)}" if overflows else None,
+            )
+        )
+    return records

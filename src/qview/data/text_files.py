@@ -1,4 +1,4 @@
-"""The text files in a file, a folder or an archive, as lines. Archives are read, never unpacked."""
+"""The text files in a file or an archive, as lines. Archives are read, never unpacked."""
 
 import gzip
 import io
@@ -9,9 +9,13 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from qview import limits
+from qview.data.listing import STRUCTURE_SUFFIXES, is_data
 from qview.errors import QviewError
 
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+# The first bytes of each format.
+_SIGNATURES = {"gzip": b"\x1f\x8b", "zip": b"PK", "Excel": b"PK", "Parquet": b"PAR1"}
+_COMPRESSED_TARS = (_SIGNATURES["gzip"], b"BZh", b"\xfd7zXZ")
 LONGEST_LINE = 1 << 20
 
 
@@ -34,8 +38,34 @@ def suffix_of(name: str) -> str:
     return PurePosixPath(name.lower().removesuffix(".gz")).suffix
 
 
+def _require_signature(stream: IO[bytes] | Any, name: str | Path, kind: str) -> None:
+    start = stream.read(len(_SIGNATURES[kind]))
+    stream.seek(0)
+    if not start:
+        raise QviewError(f"{name} is empty.")
+    if not _SIGNATURES[kind].startswith(start):
+        raise QviewError(
+            f"{name} is no {kind} file, though its name says so. Give it the ending of its format."
+        )
+
+
+def require_format(path: Path, kind: str) -> None:
+    """A file of another format than its name says is not damaged, and gets a message of its own."""
+    with path.open("rb") as stream:
+        _require_signature(stream, path, kind)
+
+
+def open_zip(path: Path, kind: str, allowance: Allowance) -> zipfile.ZipFile:
+    require_format(path, kind)
+    with zipfile.ZipFile(path) as archive:
+        allowance.spend(sum(entry.file_size for entry in archive.infolist()))
+    return zipfile.ZipFile(path)
+
+
 def lines(stream: IO[bytes] | Any, name: str, allowance: Allowance) -> Iterator[str]:
     packed = name.lower().endswith(".gz")
+    if packed:
+        _require_signature(stream, name, "gzip")
     with io.TextIOWrapper(gzip.GzipFile(fileobj=stream) if packed else stream, encoding="utf-8-sig") as text:
         try:
             while line := text.readline(LONGEST_LINE):
@@ -47,40 +77,43 @@ def lines(stream: IO[bytes] | Any, name: str, allowance: Allowance) -> Iterator[
             raise QviewError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def text_files(path: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[str, Iterator[str]]]:
-    """Each file's name within `path`, and its lines, which must be read before the next file is asked for."""
+def _zip_members(path: Path, allowance: Allowance) -> Iterator[tuple[str, IO[bytes]]]:
+    with open_zip(path, "zip", allowance) as archive:
+        for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
+            if is_data(entry.filename, STRUCTURE_SUFFIXES):
+                try:
+                    yield entry.filename, archive.open(entry)
+                except RuntimeError as error:
+                    raise QviewError(
+                        f"{path} has a password or an unusual compression. Unpack it yourself."
+                    ) from error
 
-    def wanted(name: str) -> bool:
-        hidden = any(
-            part.startswith((".", "__MACOSX")) and part != ".." for part in PurePosixPath(name).parts
-        )
-        return suffix_of(name) in suffixes and not hidden
 
-    if path.is_dir():
-        for file in sorted(path.rglob("*")):
-            if wanted(name := file.relative_to(path).as_posix()) and file.is_file():
-                with file.open("rb") as stream:
-                    yield name, lines(stream, name, Allowance(file))
-        return
-    allowance = Allowance(path)
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            allowance.spend(sum(entry.file_size for entry in archive.infolist()))
-            for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
-                if wanted(entry.filename) and not entry.is_dir():
-                    yield entry.filename, lines(archive.open(entry), entry.filename, allowance)
-    elif path.name.lower().endswith(_TARS):
-        with tarfile.open(path) as members:
-            for member in members:
-                allowance.spend(member.size + tarfile.BLOCKSIZE)
-                if wanted(member.name) and member.isfile():
-                    yield (
-                        member.name.removeprefix("./"),
-                        lines(members.extractfile(member), member.name, allowance),
-                    )
-    elif suffix_of(path.name) in suffixes:
+def _tar_members(path: Path, allowance: Allowance) -> Iterator[tuple[str, IO[bytes] | None]]:
+    with path.open("rb") as stream:
+        start = stream.read(tarfile.BLOCKSIZE)
+    if not (start.startswith(_COMPRESSED_TARS) or b"ustar" in start or tarfile.is_tarfile(path)):
+        raise QviewError(f"{path} is no tar file, though its name says so. Give it the ending of its format.")
+    with tarfile.open(path) as members:
+        for member in members:
+            allowance.spend(member.size + tarfile.BLOCKSIZE)
+            if is_data(member.name, STRUCTURE_SUFFIXES) and member.isfile():
+                yield member.name.removeprefix("./"), members.extractfile(member)
+
+
+def structure_files(path: Path) -> Iterator[tuple[str, Iterator[str]]]:
+    """The name and lines of each SDF or XYZ file in an archive, or else no name and the file's own lines.
+
+    The lines must be read before the next file is asked for.
+    """
+    allowance, name = Allowance(path), path.name.lower()
+    if name.endswith((".zip", *_TARS)):
+        members = _zip_members if name.endswith(".zip") else _tar_members
+        for member, stream in members(path, allowance):
+            yield member, lines(stream, str(path / member), allowance)
+    elif name.endswith(STRUCTURE_SUFFIXES):
         with path.open("rb") as stream:
-            yield "", lines(stream, path.name, allowance)
+            yield "", lines(stream, str(path), allowance)
     else:
         raise QviewError(
             f"{path} is of no known kind. Use SDF, XYZ, CSV, TSV, Parquet or .xlsx, or a folder, zip or "

@@ -44,12 +44,12 @@ def _qm9(reading: Reading) -> Iterator[tuple[str, Molecules]]:
 
 
 def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None) -> Iterator[Molecules]:
-    from qview.data.molecules import Fields, entries
+    from qview.data.molecules import molecules_to_predict
 
-    found = entries(
-        path, Fields(smiles=study.get("smiles", "smiles"), id=study.get("id")), skipped, study["elements"]
+    found = molecules_to_predict(
+        path, study.get("smiles", "smiles"), study.get("id"), study["elements"], skipped
     )
-    while piece := [entry.sample for entry in islice(found, 4096)]:
+    while piece := list(islice(found, 4096)):
         yield Molecules.join(piece)
 
 

@@ -1,0 +1,167 @@
+"""A molecule's bonds from its coordinates and total charge, or else the reason why they cannot be told."""
+
+import numpy as np
+from rdkit import Chem
+from scipy.sparse.csgraph import connected_components
+
+from qview.data.connectivity import Skeleton, is_bent, skeleton_of
+from qview.data.lewis import STATES_BY_ELEMENT, LewisStructure, best_structure
+
+# How much more a structure may cost than the best one at any charge. An ion's stated charge is trusted
+# further than a charge of 0, which programs write by default.
+MARGIN_OF_ION = 3.5
+MARGIN_OF_NEUTRAL = 0.5
+# How much more a resonance form may cost if it is more aromatic.
+MARGIN_OF_AROMATIC_FORM = 1.0
+# In units of `Skeleton.stretch`. The bonds of OH and NH groups are longer than this, and those of a
+# carboxylate, an imine and an alkene shorter.
+SHORTEST_SINGLE = 0.92
+
+_OXIDE = Chem.MolFromSmarts("[O-]-[#6,#7,#8,#15,#16;+0]")
+_IMINE = Chem.MolFromSmarts("[ND2+0]=[#6,#7]")
+_DELOCALISED_IMINE = Chem.MolFromSmarts("[#7-]-*=[ND2+0]")
+_QUINOID_BOND = Chem.MolFromSmarts("[a,$(*=*)]-,=;@[a,$(*=*)]")
+_MOVABLE_CHARGE = Chem.MolFromSmarts("[!+0;!$(*~[!+0]);$([a,$(*=*)]),$([-]~[a,$(*=*)])]")
+_ONIUM = Chem.MolFromSmarts("[#7,#8,#16;+;!$(*~[-])]")
+# Any nitrogen anion but those of sulfonamides, imides, cyanamides, triazoles, tetrazoles and azides.
+_STRONG_BASE = Chem.MolFromSmarts(
+    "[#7-;!$(*S=O);!$(*(C=O)C=O);!$(*C#N);!$(n:n:n);!$(n(:n):n);!$(n:c:n:n);!$(*~[#7+])]"
+)
+_USE_SDF = "use SDF, which states the bonds"
+_NO_FIT = (
+    "no bond orders fit its bond lengths: hydrogens are missing, or it is a radical or far from "
+    f"equilibrium; {_USE_SDF}"
+)
+
+
+def _missing_hydrogens(skeleton: Skeleton, evidence: str) -> ValueError:
+    lack = "some of its hydrogens are missing" if 1 in skeleton.numbers else "its hydrogens are missing"
+    return ValueError(f"{lack}: {evidence}; an XYZ file must list every hydrogen")
+
+
+def _has_gap(skeleton: Skeleton, carbon: int) -> bool:
+    """A carbon with under four neighbours is flat or straight, unless a cage bends its double bond."""
+    stretches = skeleton.stretch[carbon, skeleton.bonded[carbon]]
+    is_strained_alkene = len(stretches) == 3 and stretches.min() < SHORTEST_SINGLE
+    return is_bent(skeleton, carbon) and not is_strained_alkene
+
+
+def _check_atoms(skeleton: Skeleton, places: np.ndarray) -> None:
+    """`places` (atoms,) are the atoms' numbers in the file, from 1."""
+    numbers, degrees = skeleton.numbers.tolist(), skeleton.bonded.sum(axis=1)
+    for atom in np.argsort(places):
+        symbol = Chem.GetPeriodicTable().GetElementSymbol(numbers[atom])
+        most = max((state.valence for state in STATES_BY_ELEMENT.get(numbers[atom], ())), default=-1)
+        if most < 0 or most == 0 < degrees[atom]:
+            raise ValueError(f"the bonds of its {symbol} cannot be told from coordinates; {_USE_SDF}")
+        if degrees[atom] > most or (symbol == "H" and not degrees[atom]):
+            raise ValueError(
+                f"its atom {places[atom]} ({symbol}) has {degrees[atom]} neighbours at bonding distance; "
+                "check the coordinates, which must be in ångström"
+            )
+    if carbons := [atom for atom, number in enumerate(numbers) if number == 6 and _has_gap(skeleton, atom)]:
+        raise _missing_hydrogens(
+            skeleton, f"the angles at atom {places[carbons].min()} (C) leave room for one"
+        )
+
+
+def _sanitised(skeleton: Skeleton, structure: LewisStructure) -> Chem.Mol:
+    molecule = structure.molecule(skeleton.numbers)
+    Chem.SanitizeMol(molecule)
+    return molecule
+
+
+def _has_long_bond(skeleton: Skeleton, molecule: Chem.Mol, bond: Chem.Mol) -> bool:
+    return any(skeleton.stretch[pair] > SHORTEST_SINGLE for pair in molecule.GetSubstructMatches(bond))
+
+
+def _has_unlikely_anion(skeleton: Skeleton, molecule: Chem.Mol) -> bool:
+    """An anion that is more probably an OH or NH group without its hydrogen."""
+    return _has_long_bond(skeleton, molecule, _OXIDE) or molecule.HasSubstructMatch(_STRONG_BASE)
+
+
+def _has_charged_carbon(skeleton: Skeleton, structure: LewisStructure) -> bool:
+    """The end of an isocyanide or of carbon monoxide does not count."""
+    return bool(structure.charges[(skeleton.numbers == 6) & (skeleton.bonded.sum(axis=1) > 1)].any())
+
+
+def _misfit(skeleton: Skeleton, best: LewisStructure, charge: int | None) -> ValueError:
+    """Why the coordinates, whose `best` structure has another charge, do not fit the file's."""
+    found, given = best.charges.sum(), charge or 0
+    if found < given and _has_unlikely_anion(skeleton, _sanitised(skeleton, best)):
+        return _missing_hydrogens(
+            skeleton, f"an O or N is short of one, unless it is a radical or has the charge {found}"
+        )
+    if _has_charged_carbon(skeleton, best):
+        return ValueError(
+            f"at charge {given} a carbon is left with three bonds: it is a radical, an ion of another "
+            f"charge, or hydrogens are missing; {_USE_SDF}"
+        )
+    if found < given and charge is not None:
+        return ValueError(
+            f"its atoms make the charge {found}, and its comment line says {charge}: either that is wrong, "
+            "or hydrogens are missing"
+        )
+    stated = "none is given" if charge is None else f"its comment line says {charge}"
+    otherwise = ", or add the hydrogens if some are missing" if found < given else ""
+    return ValueError(
+        f"its atoms make the charge {found}, and {stated}; write charge={found} on its comment "
+        f"line{otherwise}"
+    )
+
+
+def _structure(skeleton: Skeleton, charge: int | None) -> LewisStructure:
+    best = best_structure(skeleton, None)
+    if best is None:
+        if 1 not in skeleton.numbers:
+            raise _missing_hydrogens(skeleton, "no multiple bonds fit its lengths, unless it is a radical")
+        raise ValueError(_NO_FIT)
+    structure: LewisStructure | None = best
+    if best.charges.sum() != (charge or 0):
+        structure = best_structure(skeleton, charge or 0)
+    if structure is None or structure.cost > best.cost + (MARGIN_OF_ION if charge else MARGIN_OF_NEUTRAL):
+        raise _misfit(skeleton, best, charge)
+    # A charged carbon in a neutral molecule stands in for a double bond that is too long to be one.
+    if (
+        _has_charged_carbon(skeleton, structure)
+        and not charge
+        and connected_components(skeleton.bonded)[0] == 1
+    ):
+        raise ValueError(_NO_FIT)
+    return structure
+
+
+def _most_aromatic_form(skeleton: Skeleton, structure: LewisStructure) -> Chem.Mol:
+    """Where an ion's charge is drawn decides which of its rings count as aromatic."""
+    forms = [_sanitised(skeleton, structure)]
+    if forms[0].HasSubstructMatch(_QUINOID_BOND):
+        for (atom,) in forms[0].GetSubstructMatches(_MOVABLE_CHARGE):
+            moved = best_structure(skeleton, structure.charges.sum(), uncharged=atom)
+            if moved is not None and moved.cost < structure.cost + MARGIN_OF_AROMATIC_FORM:
+                forms.append(_sanitised(skeleton, moved))
+    return max(forms, key=lambda form: sum(bond.GetIsAromatic() for bond in form.GetBonds()))
+
+
+def _check_pairs_of_hydrogens(skeleton: Skeleton, molecule: Chem.Mol) -> None:
+    """Without two of its hydrogens, a molecule can pass for a diimine or a zwitterion of the same charge."""
+    is_delocalised = molecule.HasSubstructMatch(_DELOCALISED_IMINE)
+    if not is_delocalised and _has_long_bond(skeleton, molecule, _IMINE):
+        raise _missing_hydrogens(
+            skeleton, "a nitrogen with two neighbours has bonds as long as an NH group's"
+        )
+    if molecule.HasSubstructMatch(_ONIUM) and _has_unlikely_anion(skeleton, molecule):
+        raise _missing_hydrogens(skeleton, "an O or N is short of one")
+
+
+def perceived_molecule(numbers: np.ndarray, positions: np.ndarray, charge: int | None) -> Chem.Mol:
+    """The sanitised molecule, without a conformer. Raises ValueError with the reason rather than guess.
+
+    `numbers` is (atoms,), and `positions` (atoms, 3) in ångström. Without a `charge` it must be neutral.
+    """
+    # Atoms are sorted by position, so that not even a tie between resonance forms depends on their order.
+    order = np.lexsort(positions.T)
+    skeleton = skeleton_of(numbers[order], positions[order])
+    _check_atoms(skeleton, order + 1)
+    molecule = _most_aromatic_form(skeleton, _structure(skeleton, charge))
+    _check_pairs_of_hydrogens(skeleton, molecule)
+    return Chem.RenumberAtoms(molecule, np.argsort(order).tolist())
