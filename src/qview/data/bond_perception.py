@@ -16,9 +16,12 @@ MARGIN_OF_AROMATIC_FORM = 1.0
 # In units of `Skeleton.stretch`. The bonds of OH and NH groups are longer than this, and those of a
 # carboxylate, an imine and an alkene shorter.
 SHORTEST_SINGLE = 0.92
+# The nitrogen of a pyridine has at least one bond that is shorter than this.
+LONGEST_AZINE = 0.935
 
 _OXIDE = Chem.MolFromSmarts("[O-]-[#6,#7,#8,#15,#16;+0]")
 _IMINE = Chem.MolFromSmarts("[ND2+0]=[#6,#7]")
+_AZINE = Chem.MolFromSmarts("[nD2+0;!r5](:c):c")
 _DELOCALISED_IMINE = Chem.MolFromSmarts("[#7-]-*=[ND2+0]")
 _QUINOID_BOND = Chem.MolFromSmarts("[a,$(*=*)]-,=;@[a,$(*=*)]")
 _MOVABLE_CHARGE = Chem.MolFromSmarts("[!+0;!$(*~[!+0]);$([a,$(*=*)]),$([-]~[a,$(*=*)])]")
@@ -121,12 +124,10 @@ def _structure(skeleton: Skeleton, charge: int | None) -> LewisStructure:
         structure = best_structure(skeleton, charge or 0)
     if structure is None or structure.cost > best.cost + (MARGIN_OF_ION if charge else MARGIN_OF_NEUTRAL):
         raise _misfit(skeleton, best, charge)
-    # A charged carbon in a neutral molecule stands in for a double bond that is too long to be one.
-    if (
-        _has_charged_carbon(skeleton, structure)
-        and not charge
-        and connected_components(skeleton.bonded)[0] == 1
-    ):
+    # A charged carbon may merely stand in for a missing hydrogen or an overlong double bond. It is believed
+    # in an ion or a salt whose best structure has one too.
+    is_ionic = bool(charge) or connected_components(skeleton.bonded)[0] > 1
+    if _has_charged_carbon(skeleton, structure) and not (is_ionic and _has_charged_carbon(skeleton, best)):
         raise ValueError(_NO_FIT)
     return structure
 
@@ -145,7 +146,11 @@ def _most_aromatic_form(skeleton: Skeleton, structure: LewisStructure) -> Chem.M
 def _check_pairs_of_hydrogens(skeleton: Skeleton, molecule: Chem.Mol) -> None:
     """Without two of its hydrogens, a molecule can pass for a diimine or a zwitterion of the same charge."""
     is_delocalised = molecule.HasSubstructMatch(_DELOCALISED_IMINE)
-    if not is_delocalised and _has_long_bond(skeleton, molecule, _IMINE):
+    azines = (
+        skeleton.stretch[atom, carbons].min() for atom, *carbons in molecule.GetSubstructMatches(_AZINE)
+    )
+    has_long_imine = not is_delocalised and _has_long_bond(skeleton, molecule, _IMINE)
+    if has_long_imine or max(azines, default=0) > LONGEST_AZINE:
         raise _missing_hydrogens(
             skeleton, "a nitrogen with two neighbours has bonds as long as an NH group's"
         )
