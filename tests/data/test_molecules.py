@@ -209,6 +209,12 @@ def test_salts_metals_and_classes(tmp_path):
     )
 
 
+def test_multiple_bonds_that_mmff_would_stretch_stay_short(tmp_path):
+    found = qview.read_molecules(written(tmp_path / "a.csv", "smiles\nN#N\nO=C=O\nS=C=S\n"))
+    lengths = np.linalg.norm(found.positions[:, 0] - found.positions[:, 1], axis=1)
+    assert lengths == pytest.approx([1.10, 1.16, 1.55], abs=0.11)  # as measured in the gas
+
+
 def test_archives_that_expand_too_far_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("qview.limits.SMALL_ARCHIVE_BYTES", 1 << 20)
     filler = (b" " * 999 + b"\n") * 5000

@@ -16,6 +16,10 @@ SHORTENING = np.array([0, 1.0, 0.87, 0.79, 0.92])
 TYPE_BY_DOUBLED_ORDER = np.array([0, 0, 1, 4, 2, 0, 3], np.int16)
 
 
+def atomic_numbers(molecule: Chem.Mol) -> np.ndarray:
+    return np.array([atom.GetAtomicNum() for atom in molecule.GetAtoms()])
+
+
 @njit(cache=True)
 def _best_placement(
     labels: np.ndarray, types: np.ndarray, site_labels: np.ndarray, stretch: np.ndarray

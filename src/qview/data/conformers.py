@@ -5,9 +5,14 @@ from typing import Any
 from rdkit import Chem
 from rdkit.Chem import rdDistGeom, rdForceFieldHelpers
 
+from qview.data.bonds import atomic_numbers
 from qview.data.checks import check_size
+from qview.data.connectivity import skeleton_of
 
 CONFORMER_SEED = 1
+# In units of `Skeleton.stretch`.
+LONGEST_MULTIPLE_BOND = 0.98
+_MULTIPLE_BOND = Chem.MolFromSmarts("*=,#*")
 
 
 def from_smiles(text: str) -> Chem.Mol:
@@ -34,9 +39,19 @@ def conformer(smiles: str) -> Chem.Mol:
     else:
         raise ValueError("RDKit finds no conformer for it")
     if rdForceFieldHelpers.MMFFHasAllMoleculeParams(molecule):
-        rdForceFieldHelpers.MMFFOptimizeMolecule(molecule)
+        _relax(molecule)
     Chem.SanitizeMol(molecule)  # MMFF leaves its own idea of aromaticity behind
     return _parts_apart(molecule)
+
+
+def _relax(molecule: Chem.Mol) -> None:
+    """MMFF is undone for CO2, N2, cyanide and isothiocyanates, whose multiple bonds it makes single ones."""
+    geometry, pairs = molecule.GetConformer(), molecule.GetSubstructMatches(_MULTIPLE_BOND)
+    unrelaxed = geometry.GetPositions()
+    rdForceFieldHelpers.MMFFOptimizeMolecule(molecule)
+    stretch = skeleton_of(atomic_numbers(molecule), geometry.GetPositions()).stretch
+    if any(stretch[pair] > LONGEST_MULTIPLE_BOND for pair in pairs):
+        geometry.SetPositions(unrelaxed)
 
 
 def _parts_apart(molecule: Chem.Mol) -> Chem.Mol:

@@ -11,7 +11,7 @@ import numpy as np
 from rdkit import Chem, rdBase
 
 from qview.data.bad_records import BadRecords, UnusableField
-from qview.data.bonds import RADII, TYPE_BY_DOUBLED_ORDER
+from qview.data.bonds import RADII, TYPE_BY_DOUBLED_ORDER, atomic_numbers
 from qview.data.checks import check_depth, check_elements, check_geometry, check_size
 from qview.data.classes import Classes
 from qview.data.conformers import conformer
@@ -107,12 +107,8 @@ class _Cells:
         return _POOL_NAMES[plain(text)]
 
 
-def _numbers(molecule: Chem.Mol) -> np.ndarray:
-    return np.array([atom.GetAtomicNum() for atom in molecule.GetAtoms()])
-
-
 def _with_sample(entry: Entry, molecule: Chem.Mol) -> Entry:
-    numbers, positions = _numbers(molecule), molecule.GetConformer().GetPositions()
+    numbers, positions = atomic_numbers(molecule), molecule.GetConformer().GetPositions()
     check_geometry(numbers, positions)
     # Dative and other unusual bonds count as the nearest of the four types.
     orders = [
@@ -137,7 +133,7 @@ def _molecule(files: MoleculeFiles, record: Record, elements: Collection[int] | 
     try:
         molecule = record.build()
         check_size(molecule.GetNumAtoms())
-        check_elements(numbers := _numbers(molecule))
+        check_elements(numbers := atomic_numbers(molecule))
     except (ValueError, RuntimeError) as error:
         if files.is_table:
             raise UnusableField(str(error), files.fields.smiles.setting) from None

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import zipfile
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -11,7 +12,7 @@ from typing import Any
 from qview.data.conformers import from_smiles
 from qview.data.fields import Column, Fields, cell_text, plain, spellings
 from qview.data.records import Field, Record
-from qview.data.text_files import Allowance, lines, open_zip, require_format, suffix_of
+from qview.data.text_files import Allowance, lines, suffix_of
 from qview.errors import QviewError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx")
@@ -43,7 +44,6 @@ def _candidates(path: Path) -> Iterator[tuple[Iterator[tuple[int, list[Any]]], s
     if suffix_of(path.name) in (".parquet", ".pq"):
         import pyarrow.parquet
 
-        require_format(path, "Parquet")
         table = pyarrow.parquet.read_table(path)
         yield (
             enumerate(
@@ -54,7 +54,8 @@ def _candidates(path: Path) -> Iterator[tuple[Iterator[tuple[int, list[Any]]], s
     elif path.suffix.lower() == ".xlsx":
         import openpyxl
 
-        with open_zip(path, "Excel", Allowance(path)) as archive:
+        with zipfile.ZipFile(path) as archive:
+            Allowance(path).spend(sum(entry.file_size for entry in archive.infolist()))
             if "[Content_Types].xml" not in archive.namelist():
                 raise QviewError(f"{path} is a zip file, but no Excel workbook. Save it as .xlsx or CSV.")
         with path.open("rb") as file:

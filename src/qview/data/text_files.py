@@ -13,9 +13,6 @@ from qview.data.listing import STRUCTURE_SUFFIXES, is_data
 from qview.errors import QviewError
 
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-# The first bytes of each format.
-_SIGNATURES = {"gzip": b"\x1f\x8b", "zip": b"PK", "Excel": b"PK", "Parquet": b"PAR1"}
-_COMPRESSED_TARS = (_SIGNATURES["gzip"], b"BZh", b"\xfd7zXZ")
 LONGEST_LINE = 1 << 20
 
 
@@ -38,34 +35,8 @@ def suffix_of(name: str) -> str:
     return PurePosixPath(name.lower().removesuffix(".gz")).suffix
 
 
-def _require_signature(stream: IO[bytes] | Any, name: str | Path, kind: str) -> None:
-    start = stream.read(len(_SIGNATURES[kind]))
-    stream.seek(0)
-    if not start:
-        raise QviewError(f"{name} is empty.")
-    if not _SIGNATURES[kind].startswith(start):
-        raise QviewError(
-            f"{name} is no {kind} file, though its name says so. Give it the ending of its format."
-        )
-
-
-def require_format(path: Path, kind: str) -> None:
-    """A file of another format than its name says is not damaged, and gets a message of its own."""
-    with path.open("rb") as stream:
-        _require_signature(stream, path, kind)
-
-
-def open_zip(path: Path, kind: str, allowance: Allowance) -> zipfile.ZipFile:
-    require_format(path, kind)
-    with zipfile.ZipFile(path) as archive:
-        allowance.spend(sum(entry.file_size for entry in archive.infolist()))
-    return zipfile.ZipFile(path)
-
-
 def lines(stream: IO[bytes] | Any, name: str, allowance: Allowance) -> Iterator[str]:
     packed = name.lower().endswith(".gz")
-    if packed:
-        _require_signature(stream, name, "gzip")
     with io.TextIOWrapper(gzip.GzipFile(fileobj=stream) if packed else stream, encoding="utf-8-sig") as text:
         try:
             while line := text.readline(LONGEST_LINE):
@@ -78,22 +49,14 @@ def lines(stream: IO[bytes] | Any, name: str, allowance: Allowance) -> Iterator[
 
 
 def _zip_members(path: Path, allowance: Allowance) -> Iterator[tuple[str, IO[bytes]]]:
-    with open_zip(path, "zip", allowance) as archive:
+    with zipfile.ZipFile(path) as archive:
+        allowance.spend(sum(entry.file_size for entry in archive.infolist()))
         for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
             if is_data(entry.filename, STRUCTURE_SUFFIXES):
-                try:
-                    yield entry.filename, archive.open(entry)
-                except RuntimeError as error:
-                    raise QviewError(
-                        f"{path} has a password or an unusual compression. Unpack it yourself."
-                    ) from error
+                yield entry.filename, archive.open(entry)
 
 
 def _tar_members(path: Path, allowance: Allowance) -> Iterator[tuple[str, IO[bytes] | None]]:
-    with path.open("rb") as stream:
-        start = stream.read(tarfile.BLOCKSIZE)
-    if not (start.startswith(_COMPRESSED_TARS) or b"ustar" in start or tarfile.is_tarfile(path)):
-        raise QviewError(f"{path} is no tar file, though its name says so. Give it the ending of its format.")
     with tarfile.open(path) as members:
         for member in members:
             allowance.spend(member.size + tarfile.BLOCKSIZE)
