@@ -135,9 +135,13 @@ def bonds_of(molecule):
 
 
 def _drawing(molecule, bonds):
-    """Bonds in a form that does not tell apart the end oxygens of one atom, as those of a sulfonate."""
-    ends = {atom for (atom,) in molecule.GetSubstructMatches(Chem.MolFromSmarts("[OD1]"))}
-    return sorted((*sorted(-1 if atom in ends else atom for atom in (i, j)), kind) for i, j, kind in bonds)
+    """Bonds in a form that does not tell apart like end groups of one atom: a sulfonate's, an amidinium's."""
+    ends = {
+        atom: -1 - place
+        for place, smarts in enumerate(("[OD1,SD1]", "[NH2]"))
+        for (atom,) in molecule.GetSubstructMatches(Chem.MolFromSmarts(smarts))
+    }
+    return sorted((*sorted((ends.get(i, i), ends.get(j, j))), kind) for i, j, kind in bonds)
 
 
 def is_resonance_form(molecule, bonds):

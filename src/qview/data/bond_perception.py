@@ -107,6 +107,7 @@ def _misfit(skeleton: Skeleton, best: LewisStructure, charge: int | None) -> Val
         )
     stated = "none is given" if charge is None else f"its comment line says {charge}"
     otherwise = ", or add the hydrogens if some are missing" if found < given else ""
+    otherwise += "; a radical needs SDF" if (found - given) % 2 else ""
     return ValueError(
         f"its atoms make the charge {found}, and {stated}; write charge={found} on its comment "
         f"line{otherwise}"

@@ -29,11 +29,12 @@ _HALOGEN = (State(1), State(0, -1, 1))
 _HEAVY_HALOGEN = (*_HALOGEN, State(3), State(5), State(7), State(2, 1, 2.5))
 STATES_BY_ELEMENT: dict[int, tuple[State, ...]] = {
     1: (State(1),),
+    5: (State(3), State(4, -1, 1)),
     6: (State(4), State(3, -1, 4), State(3, 1, 4)),
     7: (State(3), State(4, 1, 1), State(2, -1, 1.1)),
     8: (State(2), State(1, -1, 1), State(3, 1, 2.5)),
     9: _HALOGEN,
-    **dict.fromkeys((5, 13), (State(3), State(4, -1, 1))),
+    13: (State(3), State(4, -1, 1), State(0, 3)),
     **dict.fromkeys((14, 32, 50), (State(4),)),
     **dict.fromkeys((15, 33, 51), _LIKE_PHOSPHORUS),
     **dict.fromkeys((16, 34, 52), _LIKE_SULFUR),
