@@ -142,15 +142,19 @@ def test_a_bad_records_message_has_its_file_id_setting_and_the_count_of_others(t
         tmp_path / f"a.{kind}", *([("name", f"m{k}"), ("y", y)] for k, y in enumerate([1, "x", 2, "", "<3"]))
     )
     start = rf"a\.{kind}, record 2 \(\w+ \d+\), id 'm1': its y is 'x'.* Check "
-    with pytest.raises(qview.QviewError, match=start + r"data\.target\. 2 other .* data\.bad_records: skip"):
+    with pytest.raises(
+        qview.QviewError, match=start + r"data\.target\. There are 2 other .* data\.bad_records: skip"
+    ):
         read_study(path, id="name")
-    with pytest.raises(qview.QviewError, match=start + r"target=\. 2 other .* skipped=\[\]"):
+    with pytest.raises(qview.QviewError, match=start + r"target=\. There are 2 other .* skipped=\[\]"):
         qview.read_molecules(path, "y", id="name")
 
 
 def test_predict_names_its_own_flag(tmp_path):
     (path := tmp_path / "a.csv").write_text("mol,name\nCC,a\nC((,b\nCBr,c\n")
-    with pytest.raises(qview.QviewError, match=r"id 'b': .*data\.smiles\. 1 other .*--skip-bad-records"):
+    with pytest.raises(
+        qview.QviewError, match=r"id 'b': .*data\.smiles\. There is 1 other .*--skip-bad-records"
+    ):
         list(read_file(path, {"smiles": "mol", "id": "name", "elements": [1, 6]}, None))
 
 
@@ -158,9 +162,12 @@ def test_predict_names_its_own_flag(tmp_path):
     ("settings", "message"),
     [
         ({"target": "z", "bad_records": "skip"}, r"and no z\)\. Check data\.target"),
-        ({}, r"record 9 .*Check data\.smiles\. No other"),
+        ({}, r"record 9 .*Check data\.smiles\. There is no other"),
         ({"task": "binary", "bad_records": "skip"}, "data.task is binary"),
-        ({"split": {"column": "y"}}, r"not train, validation or test\. Check data\.split\.column\. 8 other"),
+        (
+            {"split": {"column": "y"}},
+            r"not train, validation or test\. Check data\.split\.column\. There are 8 other",
+        ),
     ],
 )
 def test_a_table_is_refused_before_any_conformer_is_sought(tmp_path, monkeypatch, settings, message):

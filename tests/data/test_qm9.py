@@ -5,8 +5,10 @@ from rdkit import Chem
 import qview
 from qview.data.bonds import bonds_from_smiles
 from qview.data.qm9 import read_qm9
+from qview.stages.shared import open_dataset
 from tests.support import chemistry
-from tests.support.chemistry import BENZENE, CUBANE, PYRIDINOL, disguised, one
+from tests.support.chemistry import BENZENE, CUBANE, PYRIDINOL, disguised, one, small_smiles, write_qm9_like
+from tests.support.studies import edited, folders, molecule_study, run
 
 
 def as_set(bonds):
@@ -46,3 +48,25 @@ def test_another_file_is_refused(tmp_path):
     (tmp_path / "page.whl").write_text("<html>")
     with pytest.raises(qview.QviewError, match=r"page\.whl is not the qm9pack wheel"):
         list(read_qm9(tmp_path / "page.whl", "gap", []))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_training_set_starts_with_every_element(in_tmp, seed):
+    smiles = ["CCF", "CCN", *(text for text in small_smiles(80) if "F" not in text and "N" not in text)][:22]
+    split = {
+        "train": 4,
+        "validation": 3,
+        "test": 15,
+        "circuit_train": None,
+        "circuit_validation": None,
+        "seed": seed,
+    }
+    config = edited(
+        molecule_study(write_qm9_like(in_tmp / "a.whl", smiles)), {"arms": ["classical"], "data.split": split}
+    )
+    plan = run(config, "prepare")
+    data = open_dataset(plan.root, folders(plan, "prepare")[0].name)
+    assert set(data.take(np.array(data.rows("train"))).numbers.ravel()) >= {1, 6, 7, 8, 9}
+    assert len(set(data.take(np.arange(22)).ids.tolist())) == 22
+    with pytest.raises(qview.QviewError, match=r"training.samples is 1, but it takes [34] molecules"):
+        run(edited(config, {"training.samples": 1}), "train")

@@ -8,7 +8,7 @@ import yaml
 from qview.errors import QviewError
 from qview.exports import write_export
 from qview.planning import Plan
-from qview.stages.shared import open_dataset
+from qview.stages.shared import open_dataset, require_enough_samples
 from qview.training import checkpoints
 
 
@@ -26,6 +26,8 @@ def export(config_file: Path, output: Path) -> int:
     if not plan.done.issuperset(job.result for job in (data, *circuits)):
         raise QviewError(f"Run `snakemake prepare pretrain --cores all --configfile {config_file}` first.")
     runs = [plan.jobs[result] for result in plan.results("train") if result not in plan.done]
+    for run in runs:
+        require_enough_samples(plan.root, run.settings)
     # A bare machine has no circuits' folders, so each run takes its circuit's code along.
     of_circuit = {job.name: job.code for job in circuits}
     code = {run.name: run.code | of_circuit.get(run.settings.get("circuit", ""), {}) for run in runs}

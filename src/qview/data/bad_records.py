@@ -2,47 +2,38 @@
 
 from dataclasses import dataclass
 
-from qview.data.molecule_files import Place
 from qview.errors import QviewError
 
-
-class UnusableField(ValueError):
-    """A record's fault that lies in a column, together with the setting that names the column."""
-
-    def __init__(self, reason: str, setting: str) -> None:
-        super().__init__(reason)
-        self.setting = setting
+Skipped = list[tuple[str, str]]
+"""Sample ids, each with the reason why it was left out."""
 
 
 @dataclass
 class BadRecords:
-    skipped: list[tuple[str, str]] | None
+    """Those of all files that are read together."""
+
+    skipped: Skipped | None
     """Where the id and reason of each go. Without a list they are an error."""
-    how_to_skip: str
-    """What the user writes to have them skipped, for messages."""
     count: int = 0
     first: str = ""
-    """The first one's place, id and reason, and the setting to check."""
+    """The first one's file, id and reason, and the setting that applies."""
 
-    def add(self, place: Place, user_id: str | None, error: Exception) -> None:
-        reason = " ".join(str(error).split())
-        if not self.count:
-            named = f", id {user_id!r}" if user_id else ""
-            check = f" Check {error.setting}." if isinstance(error, UnusableField) else ""
-            self.first = f"{place.text}{named}: {reason}.{check}"
+    def add(self, sample_id: str, reason: str, description: str) -> None:
+        self.first = self.first or description
         self.count += 1
         if self.skipped is not None:
-            self.skipped.append((user_id or place.default_id, reason))
+            self.skipped.append((sample_id, reason))
 
     def must_stop(self) -> bool:
         return self.count > 0 and self.skipped is None
 
     def stop_if_any(self) -> None:
         if self.must_stop():
-            others = {0: "No other bad record was", 1: "1 other bad record was"}.get(
-                self.count - 1, f"{self.count - 1:,} other bad records were"
+            others = {0: "is no other bad record", 1: "is 1 other bad record"}.get(
+                self.count - 1, f"are {self.count - 1:,} other bad records"
             )
             raise QviewError(
-                f"{self.first} {others} found. Mend the file, or leave bad records out with "
-                f"{self.how_to_skip}."
+                f"{self.first} There {others}. Mend the data, or leave bad records out: with "
+                "`data.bad_records: skip` in a study, --skip-bad-records in a command, or skipped=[] in "
+                "Python."
             )

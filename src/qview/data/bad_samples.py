@@ -5,13 +5,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from qview.data.bad_records import BadRecords, Skipped
 from qview.data.listing import DataFile
 from qview.errors import QviewError
 
 Piece = TypeVar("Piece")
-Skipped = list[tuple[str, str]]
-"""Sample ids, each with the reason why it was left out."""
-_FEW_OTHERS = {1: "is no other bad record", 2: "is 1 other bad record"}
 
 
 class Faults:
@@ -43,35 +41,27 @@ class Faults:
 
 
 class BadSamples:
-    """The bad records of all files that are read together. They are an error unless `skipped` is a list."""
+    """The bad jets or images of all files that are read together."""
 
     def __init__(self, noun: str, skipped: Skipped | None) -> None:
-        self.noun, self.skipped = noun, skipped
-        self.count, self.first = 0, ""
+        self.noun, self.records = noun, BadRecords(skipped)
 
     def add(self, faults: Faults) -> None:
-        places = np.flatnonzero(~faults.sound)
-        if len(places) and not self.count:
-            row, name, reason = (column[places[0]] for column in (faults.rows, faults.ids, faults.reasons))
-            self.first = f"{faults.file.path}, {self.noun} {row}: {reason}. Its id is {name}."
-        self.count += len(places)
-        if self.skipped is not None:
-            self.skipped += zip(faults.ids[places].tolist(), faults.reasons[places], strict=True)
+        bad = ~faults.sound
+        for row, name, reason in zip(
+            faults.rows[bad], faults.ids[bad].tolist(), faults.reasons[bad], strict=True
+        ):
+            self.records.add(
+                name, reason, f"{faults.file.path}, {self.noun} {row}: {reason}. Its id is {name}."
+            )
 
     def guard(self, pieces: Iterator[Piece], source: object) -> Iterator[Piece]:
         """Pass on a reader's pieces. After a bad record that is an error, read on only to count the rest."""
         any_read = False
         for piece in pieces:
             any_read = True
-            if self.skipped is not None or not self.count:
+            if not self.records.must_stop():
                 yield piece
-        if self.count and self.skipped is None:
-            others = (
-                f"are {self.count - 1:,} other bad records" if self.count > 2 else _FEW_OTHERS[self.count]
-            )
-            raise QviewError(
-                f"{self.first} There {others}. Mend the data, or leave bad records out with "
-                "`data.bad_records: skip` (for a new file, --skip-bad-records)."
-            )
+        self.records.stop_if_any()
         if not any_read:
-            raise QviewError(f"{source} holds no usable {self.noun}. {self.first}".strip())
+            raise QviewError(f"{source} holds no usable {self.noun}. {self.records.first}".strip())

@@ -1,8 +1,9 @@
 """Lay a SMILES string's bonds onto coordinates whose atoms are in some other order."""
 
 import numpy as np
-from numba import njit
 from rdkit import Chem
+
+from qview.compiled import cached_njit
 
 # Covalent radii in picometres, by atomic number.
 RADII = np.array(
@@ -20,7 +21,7 @@ def atomic_numbers(molecule: Chem.Mol) -> np.ndarray:
     return np.array([atom.GetAtomicNum() for atom in molecule.GetAtoms()])
 
 
-@njit(cache=True)
+@cached_njit()
 def _best_placement(
     labels: np.ndarray, types: np.ndarray, site_labels: np.ndarray, stretch: np.ndarray
 ) -> np.ndarray:
@@ -57,7 +58,7 @@ def _best_placement(
     return best
 
 
-@njit(cache=True)
+@cached_njit()
 def _bonds(labels: np.ndarray, types: np.ndarray, numbers: np.ndarray, positions: np.ndarray) -> np.ndarray:
     heavy, hydrogens = np.flatnonzero(numbers > 1), np.flatnonzero(numbers == 1)
     if len(heavy) != len(labels) or not len(heavy):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from rdkit import Chem, rdBase
 
-from qview.data.bad_records import BadRecords, UnusableField
+from qview.data.bad_records import BadRecords
 from qview.data.bonds import RADII, TYPE_BY_DOUBLED_ORDER, atomic_numbers
 from qview.data.checks import check_depth, check_elements, check_geometry, check_size
 from qview.data.classes import Classes
@@ -25,6 +25,21 @@ from qview.samples import Molecules
 _POOL_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("validation", "valid", "val", "dev"), "validation"
 )
+
+
+class UnusableField(ValueError):
+    """A record's fault that lies in a column, together with the setting that names the column."""
+
+    def __init__(self, reason: str, setting: str) -> None:
+        super().__init__(reason)
+        self.setting = setting
+
+
+def _report(bad: BadRecords, place: Place, user_id: str | None, error: Exception) -> None:
+    reason = " ".join(str(error).split())
+    named = f", id {user_id!r}" if user_id else ""
+    check = f" Check {error.setting}." if isinstance(error, UnusableField) else ""
+    bad.add(user_id or place.default_id, reason, f"{place.text}{named}: {reason}.{check}")
 
 
 @dataclass(frozen=True)
@@ -170,7 +185,7 @@ def checked_entries(
             if molecule.GetNumConformers():
                 entry = _with_sample(entry, molecule)
         except (ValueError, RuntimeError) as error:
-            bad.add(place, user_id, error)
+            _report(bad, place, user_id, error)
             continue
         if (other := places.setdefault(entry.id, place)) is not place:
             raise QviewError(
@@ -194,7 +209,9 @@ def with_coordinates(
                 with rdBase.BlockLogs():
                     entry = _with_sample(entry, conformer(entry.smiles))
             except (ValueError, RuntimeError) as error:
-                bad.add(entry.place, entry.user_id, UnusableField(str(error), files.fields.smiles.setting))
+                _report(
+                    bad, entry.place, entry.user_id, UnusableField(str(error), files.fields.smiles.setting)
+                )
         if entry.sample is not None:
             usable += 1
             yield entry, entry.sample

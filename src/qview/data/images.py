@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from qview.data.bad_samples import BadSamples, Faults, Skipped
+from qview.data.bad_records import Skipped
+from qview.data.bad_samples import BadSamples, Faults
 from qview.data.columnar import common_length, require_files
 from qview.data.faults import naming_faults
 from qview.data.listing import IMAGE_SUFFIXES, DataFile, data_files

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from qview.data import sources
-from qview.data.bad_samples import BadSamples, Skipped
+from qview.data.bad_records import Skipped
+from qview.data.bad_samples import BadSamples
 from qview.data.columnar import require_files
 from qview.data.jet_layout import JetFormat
 from qview.data.jets import first_without_details, jets_at, stream_jets

@@ -9,7 +9,8 @@ import numpy as np
 from qview import limits
 from qview.compiled import cached_njit
 from qview.data import jet_checks
-from qview.data.bad_samples import BadSamples, Skipped
+from qview.data.bad_records import Skipped
+from qview.data.bad_samples import BadSamples
 from qview.data.columnar import open_columns, require_files
 from qview.data.jet_chunk import JetChunk
 from qview.data.jet_layout import GEV_PER_UNIT, POLAR, JetFormat, find_layout

@@ -5,7 +5,6 @@ element: a network's embedding of any other would be left as it was drawn.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from rdkit import Chem
 
 from qview.data.bad_records import BadRecords
 from qview.data.classes import Classes
+from qview.data.elements import Elements, Rows
 from qview.data.entries import checked_entries, labelled, with_coordinates
 from qview.data.fields import Column, Fields, optional_column
 from qview.data.molecule_files import MoleculeFiles
@@ -22,35 +22,6 @@ from qview.data.reading import Reading
 from qview.data.splits import deal
 from qview.errors import QviewError
 from qview.samples import N_ELEMENTS, Molecules
-
-Rows = list[int]
-
-
-@dataclass(frozen=True)
-class Elements:
-    held: np.ndarray
-    """(molecules, N_ELEMENTS) Boolean, by atomic number."""
-    taught: np.ndarray
-    """The same, but False for a molecule of weight 0, from which a network learns nothing."""
-
-    @classmethod
-    def of(cls, molecules: Molecules) -> "Elements":
-        held = np.zeros((len(molecules), N_ELEMENTS), bool)
-        np.put_along_axis(held, molecules.numbers, True, axis=1)
-        held[:, 0] = False  # padding
-        return cls(held, held if molecules.weights is None else held & (molecules.weights > 0)[:, None])
-
-    def carriers(self, rows: Rows) -> Rows:
-        """A few of these rows that teach all their elements. Of equally good rows, the first is taken."""
-        untaught, chosen = self.taught[rows], []
-        while untaught.any():
-            best = int(untaught.sum(axis=1).argmax())
-            chosen.append(rows[best])
-            untaught = untaught & ~untaught[best]
-        return chosen
-
-    def carriers_first(self, rows: Rows) -> Rows:
-        return list(dict.fromkeys(self.carriers(rows) + rows))
 
 
 def _unseen_elements(pools: np.ndarray, elements: Elements) -> dict[int, str]:
@@ -153,7 +124,7 @@ def _dealt(
     `groups` (molecules,) are numbers from 0, and `pools` (molecules,) names.
     Without a split column, every pool is WHOLE.
     """
-    random, elements = np.random.default_rng(seed), Elements.of(molecules)
+    random, elements = np.random.default_rng(seed), Elements.of(molecules.numbers, molecules.weights)
     by_number: list[Rows] = [[] for _ in range(groups.max() + 1)]
     for row, number in enumerate(groups):
         by_number[number].append(row)
@@ -184,7 +155,7 @@ def own_molecules(reading: Reading) -> Iterator[tuple[str, Molecules]]:
         target_is_class=classes is not None,
     )
     files = MoleculeFiles(Path(data["path"]), reading.files[WHOLE], fields)
-    bad = BadRecords(reading.left_out if data["bad_records"] == "skip" else None, "data.bad_records: skip")
+    bad = BadRecords(reading.skipped())
     entries, names = list(checked_entries(files, bad, classes)), None
     if classes:
         names = reading.facts["classes"] = classes.names(str(entry.label) for entry in entries)

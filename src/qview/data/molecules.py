@@ -35,7 +35,7 @@ def read_molecules(
         target_is_class=bool(classes),
     )
     files = MoleculeFiles(Path(path), data_files(Path(path), STRUCTURE_SUFFIXES), fields)
-    bad = BadRecords(skipped, "skipped=[]")
+    bad = BadRecords(skipped)
     listed = Classes(classes, "classes=") if classes and target else None
     entries = list(checked_entries(files, bad, listed))
     names = listed.names(str(entry.label) for entry in entries) if listed else None
@@ -48,6 +48,6 @@ def molecules_to_predict(
     """One at a time, under the column names of a finished study, whose training split had these elements."""
     fields = Fields(Column(smiles, "the study's data.smiles"), id=optional_column(id, "the study's data.id"))
     files = MoleculeFiles(path, data_files(path, STRUCTURE_SUFFIXES), fields)
-    bad = BadRecords(skipped, "--skip-bad-records (in Python, skipped=[])")
+    bad = BadRecords(skipped)
     for _, sample in with_coordinates(files, checked_entries(files, bad, elements=elements), bad):
         yield sample

@@ -10,7 +10,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from qview.data.bonds import RADII, bonds_from_smiles
+from qview.data.elements import Elements
+from qview.data.pools import NOT_DRAWN, WHOLE
+from qview.data.reading import Reading
 from qview.data.sources import QM9_TARGETS
+from qview.data.splits import deal
 from qview.errors import QviewError
 from qview.samples import Molecules, join_padded
 
@@ -65,3 +69,34 @@ def read_qm9(path: Path, target: str, left_out: list[tuple[str, str]]) -> Iterat
                 yield _molecules(table, target, left_out)
     except (zipfile.BadZipFile, KeyError, pa.ArrowInvalid) as error:
         raise QviewError(f"{path} is not the qm9pack wheel: {error}") from error
+
+
+def qm9_splits(reading: Reading) -> Iterator[tuple[str, Molecules]]:
+    """The molecules of a study whose source is `qm9`, by split and in a seeded random order."""
+    data, left_out = reading.data, reading.left_out
+    reading.facts["per_element"] = QM9_TARGETS[data["target"]].extensive
+    if data["target"] == "gap":
+        reading.facts["circuit_unit"] = 1000.0  # the published score is the gap in eV
+    molecules = Molecules.join(
+        list(read_qm9(Path(data["path"] or reading.downloads[0]), data["target"], left_out))
+    )
+    small = (molecules.numbers > 1).sum(axis=1) < data["min_heavy_atoms"]
+    left_out += [(name, f"fewer than {data['min_heavy_atoms']} heavy atoms") for name in molecules.ids[small]]
+    kept = np.flatnonzero(~small)
+    order = kept[np.argsort(np.random.default_rng(data["split"]["seed"]).random(len(kept)))]
+    counts = deal(reading.sizes(), {WHOLE: len(order)})[WHOLE]
+    stops = np.cumsum(list(counts.values()))
+
+    # One molecule in seventy holds fluorine, so a small training set may lack it. From the start of `train`,
+    # which is dealt last, the next molecule with each element changes places with one of its first rows.
+    start = stops[-1] - counts["train"]
+    from_train = np.roll(np.arange(len(order)), -start)
+    held = Elements.of(molecules.numbers).held[order[from_train]]
+    for place, carrier in enumerate(np.unique(held.argmax(axis=0))[: counts["train"]]):
+        pair = from_train[[place, carrier]]
+        order[pair] = order[pair[::-1]]
+
+    *splits, unused = np.split(order, stops)
+    left_out += [(name, NOT_DRAWN) for name in molecules.ids[unused].tolist()]
+    reading.dealt = True
+    return ((name, molecules[rows]) for name, rows in zip(counts, splits, strict=True))

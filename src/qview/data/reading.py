@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from qview.data.bad_samples import Skipped
+from qview.data.bad_records import Skipped
 from qview.data.listing import DataFile
 from qview.data.pools import SPLITS
 from qview.data.repeats import Fingerprinted, Repeats, S

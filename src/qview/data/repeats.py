@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from qview.data.bad_samples import Skipped
+from qview.data.bad_records import Skipped
 from qview.data.pools import POOLS
 from qview.samples import Samples
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,7 +50,10 @@ def prepare(job: Job) -> dict[str, Any]:
     _require_all_classes(store)
     _require_weights(store, "data.weight" if settings["kind"] == "molecules" else "data.columns.weight")
     write_csv(pd.DataFrame(reading.left_out, columns=["id", "reason"]), job.path / "left_out.csv")
-    facts |= task(settings["kind"]).training_facts(partial(store.take, np.arange(*facts["splits"]["train"])))
+    train = np.arange(*facts["splits"]["train"])
+    facts |= task(settings["kind"]).training_facts(
+        lambda names: store.take(train, store.arrays.keys() & names)
+    )
     log.info(
         ", ".join(f"{count:,} {split}" for split, count in counts.items())
         + f"; {len(reading.left_out):,} left out"

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from qview.errors import QviewError
 from qview.files import read_json
 from qview.job import Job
 from qview.store import Store
@@ -15,6 +16,18 @@ from qview.training.runs import Dataset, build_learner
 
 def open_dataset(root: str | Path, name: str) -> Dataset:
     return Dataset(Store(Path(root, "data", name, "samples.zarr"), name))
+
+
+def require_enough_samples(root: str | Path, run: Settings) -> None:
+    """A run on the first few training samples must still meet every element that it is tested on."""
+    facts, samples = (
+        read_json(Path(root, "data", run["data"], "result.json"))["facts"],
+        run["training"]["samples"],
+    )
+    if samples and samples < (fewest := facts.get("fewest_training_samples", 1)):
+        raise QviewError(
+            f"training.samples is {samples}, but it takes {fewest} molecules to hold every element."
+        )
 
 
 def load_circuit(folder: str | Path) -> Any:

@@ -11,7 +11,7 @@ from qview.files import atomic
 from qview.job import Job
 from qview.metrics import rejection
 from qview.progress import log
-from qview.stages.shared import checkpointing, circuit_of, open_dataset
+from qview.stages.shared import checkpointing, circuit_of, open_dataset, require_enough_samples
 from qview.store import Store
 from qview.training import checkpoints, devices
 from qview.training.learner import Predictions
@@ -30,6 +30,7 @@ def views_of(job: Job, circuit: Any) -> Views | None:
 def train(job: Job) -> dict[str, Any]:
     settings, options = job.settings, job.options
     data = open_dataset(options["root"], settings["data"])
+    require_enough_samples(options["root"], settings)
     with devices.claim(options["gpu"], options["threads"], options["runs_per_gpu"]) as device:
         circuit = circuit_of(job.path, settings, data.facts["kind"])
         if circuit is not None and "views" not in options:  # stored views were checked when they were made

@@ -31,7 +31,7 @@ class Task(Protocol):
         """A new file without labels. `study` holds the study's `data` section and its facts."""
 
     def training_facts(self, take: TakeColumns) -> Settings:
-        """What `read_file` must know of the training split."""
+        """What later stages and `read_file` must know of the training split. `take` omits absent columns."""
 
     def circuit(self, arguments: Settings, result: Path) -> Any:
         """From the config's `circuit` section. A user's function comes from the folder `result`."""

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from qview import plugins
-from qview.data.pools import WHOLE
+from qview.data.elements import Elements
 from qview.data.reading import Reading
-from qview.data.sources import QM9_TARGETS
 from qview.samples import Molecules
 from qview.tasks import Settings, TakeColumns, build_backbone
 
@@ -22,25 +21,12 @@ GRAINS = {"positions": 2.0**-16}
 
 def read(reading: Reading) -> Iterator[tuple[str, Molecules]]:
     if reading.data["source"] == "qm9":
-        return _qm9(reading)
+        from qview.data.qm9 import qm9_splits
+
+        return qm9_splits(reading)
     from qview.data.molecule_splits import own_molecules
 
     return own_molecules(reading)
-
-
-def _qm9(reading: Reading) -> Iterator[tuple[str, Molecules]]:
-    from qview.data.qm9 import read_qm9
-
-    data = reading.data
-    reading.facts["per_element"] = QM9_TARGETS[data["target"]].extensive
-    if data["target"] == "gap":
-        reading.facts["circuit_unit"] = 1000.0  # the published score is the gap in eV
-    for molecules in read_qm9(Path(data["path"] or reading.downloads[0]), data["target"], reading.left_out):
-        small = (molecules.numbers > 1).sum(axis=1) < data["min_heavy_atoms"]
-        reading.left_out += [
-            (name, f"fewer than {data['min_heavy_atoms']} heavy atoms") for name in molecules.ids[small]
-        ]
-        yield WHOLE, molecules[~small]
 
 
 def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None) -> Iterator[Molecules]:
@@ -54,7 +40,11 @@ def read_file(path: Path, study: Settings, skipped: list[tuple[str, str]] | None
 
 
 def training_facts(take: TakeColumns) -> Settings:
-    return {"elements": np.setdiff1d(take(["numbers"])["numbers"], [0]).tolist()}
+    elements = Elements.of(**take(["numbers", "weights"]))
+    return {
+        "elements": np.flatnonzero(elements.taught.any(axis=0)).tolist(),
+        "fewest_training_samples": elements.rows_to_teach_all(),
+    }
 
 
 def circuit(arguments: Settings, result: Path) -> Any:
