@@ -143,7 +143,7 @@ def test_a_bad_records_message_has_its_file_id_setting_and_the_count_of_others(t
     )
     start = rf"a\.{kind}, record 2 \(\w+ \d+\), id 'm1': its y is 'x'.* Check "
     with pytest.raises(
-        qview.QviewError, match=start + r"data\.target\. There are 2 other .* data\.bad_records: skip"
+        qview.QviewError, match=start + r"data\.target\. There are 2 other .*data\.bad_records: skip"
     ):
         read_study(path, id="name")
     with pytest.raises(qview.QviewError, match=start + r"target=\. There are 2 other .* skipped=\[\]"):

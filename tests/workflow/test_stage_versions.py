@@ -79,7 +79,7 @@ STUDIES = {
 def sketch(array):
     """An array's size and two random projections, which follow every entry and its place."""
     values = np.asarray(array, float).ravel()
-    weights = np.random.default_rng(0).uniform(size=(2, len(values)))
+    weights = np.random.default_rng(0).normal(size=(2, len(values)))
     return [len(values), *(weights @ values / max(1, len(values)) ** 0.5).tolist()]
 
 
@@ -116,7 +116,7 @@ def values_of(study):
 
 def agree(found, stored):
     """Processors round differently, and training spreads that."""
-    return found == pytest.approx(stored, rel=1e-3, abs=1e-3)
+    return found == pytest.approx(stored, rel=2e-4, abs=2e-4)
 
 
 @pytest.mark.parametrize("study", STUDIES)

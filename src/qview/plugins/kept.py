@@ -57,7 +57,7 @@ class KeptCode(MetaPathFinder):
         is_package = not stem or any(kept.startswith(f"{stem}/") for kept in self.sources)
         file = f"{stem}/__init__.py" if is_package else f"{stem}.py"
         if file in self.sources:
-            loader = _Loader(name, self.folder / file, self, live and live.file)
+            loader = _Loader(name, self.folder / file, self, live.file if live else None)
             spec = ModuleSpec(name, loader, origin=loader.path, is_package=is_package)
         elif is_package:
             spec = ModuleSpec(name, None, is_package=True)

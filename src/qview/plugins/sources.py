@@ -108,4 +108,6 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
         elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__" and package:
             # `from package import *` loads the modules that are listed here.
             listed = (item.value for item in ast.walk(node.value) if isinstance(item, ast.Constant))
-            yield from (f"{package}.{item}" for item in listed if str(item).isidentifier())
+            yield from (
+                f"{package}.{item}" for item in listed if isinstance(item, str) and item.isidentifier()
+            )
