@@ -14,6 +14,13 @@ from qview.stages import shared
 from qview.store import Store
 
 
+def read_record(path: Path) -> Any:
+    """A result's settings.json or result.json."""
+    if not path.exists():
+        raise QviewError(f"{path} is missing. Run the study again to make it anew.")
+    return read_json(path)
+
+
 def finished_runs(study: Path) -> list[dict[str, Any]]:
     """The runs behind the study's present tables."""
     stamps = list(study.glob("tables/.compare-*.json"))
@@ -23,7 +30,7 @@ def finished_runs(study: Path) -> list[dict[str, Any]]:
             "has ended."
         )
     runs = [run for run in read_json(stamps[0])["runs"] if run["status"] == "finished"]
-    return [run | {"settings": read_json(study / "runs" / run["run"] / "settings.json")} for run in runs]
+    return [run | {"settings": read_record(study / "runs" / run["run"] / "settings.json")} for run in runs]
 
 
 def _only(study: Path, folder: str, names: set[str]) -> Path:

@@ -165,3 +165,15 @@ def test_rows_come_in_a_seeded_random_order_and_not_group_by_group(tmp_path):
     for split, molecules in first.items():
         assert molecules.ids.tolist() == again[split].ids.tolist()
     assert np.count_nonzero(np.diff(first["test"].labels // 6)) > 1
+
+
+def test_a_compound_that_is_a_usual_counter_ion_or_has_no_carbon_is_found_in_its_salts(tmp_path):
+    compounds = ["OC(=O)C(O)c1ccccc1", "OC(=O)CCCCC(=O)O", "NO", "NN"]
+    partners = ["C1CCNC1", "CN1CCCC1=O", "OS(=O)(=O)O", "OC=O"]
+    salts = [f"{compound}.{partner}" for compound, partner in zip(compounds, partners, strict=True)]
+    assert left_out_as_copies(tmp_path, compounds, salts) == salts
+
+
+def test_a_shared_co_former_does_not_chain_different_compounds(tmp_path):
+    crystals = [f"{'C' * length}c1ccccc1O.NC(N)=O" for length in range(1, 8)]
+    assert left_out_as_copies(tmp_path, ["NC(N)=O", crystals[0]], crystals[1:]) == []

@@ -40,6 +40,11 @@ FEATURES = {
     "comparison": lambda inputs: (inputs[:, 0] == 7).double(),
     "true for trial values": lambda inputs: (inputs[:, 0] < 7.5).double(),
     "lookup": lambda inputs: MASSES[inputs[:, 0].long()],
+    "single lookups": lambda inputs: torch.stack([MASSES[inputs[wire, 0].long()] for wire in WIRES]),
+    "heaviest": lambda inputs: (
+        inputs[..., None, inputs[:, 0].argmin() + 4][:, 0] + inputs[inputs[:, 1].argmax(), :3]
+    ),
+    "one-hot": lambda inputs: torch.nn.functional.one_hot(inputs[:, 0].long(), 10)[:, 7].double(),
     "cast": lambda inputs: (inputs[:, 0].int() % 4).double(),
     "detach": lambda inputs: inputs.detach()[:, 0] / 2,
     "any": lambda inputs: (inputs[:, 4:] > 1.5).any(dim=1).double(),
@@ -162,6 +167,7 @@ def test_the_inputs_control_gets_each_distinct_angle_once():
         (lambda inputs: torch.from_numpy(1.0 * (inputs.detach().numpy()[:, 0] == 8)), "out of torch"),
         (lambda inputs: 1.0 * torch.tensor([z == 8 for z in inputs[:, 0]]), "out of torch"),
         (lambda inputs: torch.ones(3) * len(inputs[inputs[:, 0] > 1]), "by a mask"),
+        (lambda inputs: inputs[:, 0] * [0, 1, 2][int(inputs[0, 0] > 6)], "Python number"),
         (with_two_controls, "may jump"),
     ],
 )

@@ -90,3 +90,30 @@ def test_nothing_is_removed_while_snakemake_runs(configs):
     Path(".snakemake/locks/0.output.lock").write_text("results/tiny/runs/quiver-seed0-abc/result.json\n")
     with pytest.raises(SystemExit, match="Snakemake is at work"):
         main(["clean", "--delete"])
+
+
+def test_a_config_elsewhere_keeps_what_it_last_used_even_without_its_data(configs, jetclass_folder):
+    config, other = configs
+    shutil.copytree(jetclass_folder, "copy")
+    run_as("papers/first.yaml", edited(config, {"data.path": "copy", "compare.margin": 0.1}))
+    run_as("config/config.yaml", other)
+    shutil.rmtree("copy")
+    main(["clean", "--delete"])
+    assert is_whole(config)
+
+
+def test_a_config_that_never_ran_and_lacks_its_data_stops_the_cleaning(configs):
+    Path("config/first.yaml").write_text(yaml.safe_dump(edited(configs[0], {"data.path": "unmounted"})))
+    run_as("config/config.yaml", configs[1])
+    with pytest.raises(SystemExit, match=r"first\.yaml has the same study name"):
+        main(["clean", "--delete"])
+
+
+def test_two_folders_that_share_their_results_keep_each_others(configs, in_tmp, monkeypatch):
+    config, other = configs
+    Path("second").mkdir()
+    Path("second/results").symlink_to(in_tmp / "results")
+    monkeypatch.chdir("second")
+    run_as("config/config.yaml", other)
+    main(["clean", "--delete"])
+    assert is_whole(config)

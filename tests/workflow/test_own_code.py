@@ -5,8 +5,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+import torch
 import yaml
 
 import qview
@@ -16,6 +18,8 @@ from qview.files import read_json
 from qview.hashes import sources_digest
 from qview.planning import Plan
 from qview.planning.cluster import forget, recall, remember
+from qview.stages.shared import load_learner, open_dataset
+from qview.training.runs import build_learner, predicted
 from tests.support.studies import edited, folders, molecule_study, run
 
 FILES = {
@@ -118,6 +122,108 @@ def test_edits_during_and_after_a_study_reach_neither_its_results_nor_its_predic
     shutil.rmtree("lab")
     for study in ("results/tiny", "far/away"):
         pd.testing.assert_frame_equal(qview.predict(study, "new.csv"), expected)
+
+
+RANDOM_FEATURES = """
+import pathlib
+
+import numpy as np
+import torch
+from torch import nn
+
+SHARED = torch.randn(10, 10)
+torch.manual_seed(0)
+
+
+class Net(nn.Module):
+    def __init__(self, outputs, unseeded=False):
+        super().__init__()
+        generator = np.random.default_rng() if unseeded else np.random
+        self.own = torch.tensor(generator.normal(size=(10, 10))).float()
+        self.scale, self.head = float(pathlib.Path("scale.txt").read_text()), nn.Linear(10, outputs)
+
+    def tensors(self, molecules, slots):
+        elements = torch.from_numpy(molecules.numbers[..., None] == np.arange(1, 11))
+        return {"counts": elements.sum(dim=1).float()}
+
+    def forward(self, counts):
+        return self.head(torch.sin(self.scale * counts @ SHARED @ self.own))
+"""
+
+
+@pytest.fixture
+def random_features(config):
+    write({"features.py": RANDOM_FEATURES, "scale.txt": "0.1"})
+    edits = {
+        "arms": ["classical"],
+        "seeds": [3, 4],
+        "model.backbone": "features:Net",
+        "training.learning_rate": 1e-9,
+    }
+    return edited(config, edits)
+
+
+def test_what_a_module_draws_follows_the_runs_seed_and_is_drawn_again_for_predictions(random_features):
+    plan = run(random_features, "compare")
+    data = open_dataset(plan.root, folders(plan, "prepare")[0].name)
+    samples, heads = data.take(np.array(data.rows("test"))), []
+    for result in plan.results("train"):
+        job = plan.jobs[result]
+        for name in [name for name in sys.modules if name.startswith("qview_kept_")]:
+            del sys.modules[name]  # as in a new process
+        learner = load_learner(job.path)
+        tested = pd.read_parquet(job.path / "predictions.parquet")["prediction"]
+        assert predicted(learner, job.settings, samples) == pytest.approx(tested.to_numpy(), rel=1e-5)
+        heads.append(build_learner(job.settings, data.facts, None, job.path).network.head.weight)
+        assert torch.allclose(heads[-1], learner.network.head.weight, atol=1e-6)
+    assert not torch.allclose(*heads, atol=0.01)
+
+
+def test_a_model_that_no_longer_gives_its_test_predictions_is_refused(random_features):
+    run(random_features, "compare")
+    write({"scale.txt": "0.2"})
+    with pytest.raises(qview.QviewError, match="A file that it opens has changed"):
+        qview.predict("results/tiny", "new.csv")
+    run(edited(random_features, {"model.options.unseeded": True}), "compare")
+    with pytest.raises(qview.QviewError, match="random numbers without a seed"):
+        qview.predict("results/tiny", "new.csv")
+
+
+def test_a_circuit_that_no_longer_gives_its_angles_is_refused(config):
+    source = FILES["ansatz.py"].replace(
+        "SCALE * ", "float(__import__('pathlib').Path('scale.txt').read_text()) * "
+    )
+    write({"ansatz.py": source, "scale.txt": "0.1"})
+    (folder,) = folders(run(config, "pretrain"), "pretrain")
+    assert qview.load_circuit(folder).n_qubits == 3
+    write({"scale.txt": "0.2"})
+    with pytest.raises(qview.QviewError, match="A file that it opens has changed"):
+        qview.load_circuit(folder)
+
+
+def test_a_constructor_cannot_reach_an_unkept_module_on_the_python_path(
+    in_tmp, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(library := tmp_path_factory.mktemp("library")))
+    monkeypatch.syspath_prepend(library)
+    write({library / "far_activation.py": "", "net.py": "from importlib import import_module as Net"})
+    plugins.keep(plugins.gather("net:Net", in_tmp), result := Path("results/a/runs/b"))
+    with pytest.raises(qview.QviewError, match="far_activation in a way that qview cannot follow"):
+        plugins.build("net:Net", result, "far_activation")
+    del sys.modules["far_activation"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("nn.Linear(10, outputs)", "nn.LazyLinear(outputs)", "has a lazy layer"),
+        ("torch.manual_seed(0)", "torch.set_default_dtype(torch.float64)", "calls torch.set_default_dtype"),
+    ],
+)
+def test_what_would_break_training_is_named(random_features, old, new, message):
+    write({"features.py": RANDOM_FEATURES.replace(old, new)})
+    with pytest.raises(qview.QviewError, match=message):
+        run(random_features, "train")
 
 
 def test_an_edit_of_the_kept_copy_is_refused(config):

@@ -6,34 +6,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy.special import softmax
 
 from qview.arms import ARMS
 from qview.errors import QviewError
-from qview.files import read_json
 from qview.metrics import logits
 from qview.progress import Progress
-from qview.results import circuit_folder, finished_runs
+from qview.results import circuit_folder, finished_runs, read_record
 from qview.samples import Samples
 from qview.stages import shared
 from qview.stages.fisher import create_view_store, view_columns
 from qview.tasks import task
-from qview.training.feed import Feed
-from qview.training.runs import computed_views
+from qview.training.runs import predicted
 
 Skipped = list[tuple[str, str]] | None
 
 
 def _read(study: Path, data: str, file: Path, skipped: Skipped) -> Iterator[Samples]:
     """A new file, read as the study read its own."""
-    settings, result = (read_json(study / "data" / data / name) for name in ("settings.json", "result.json"))
+    settings, result = (
+        read_record(study / "data" / data / name) for name in ("settings.json", "result.json")
+    )
     return task(settings["kind"]).read_file(file, settings["data"] | result["facts"], skipped)
 
 
 def write_views(study: str | Path, file: str | Path, output: Path, skipped: Skipped = None) -> int:
     folder = circuit_folder(Path(study))
-    circuit, data = shared.load_circuit(folder), read_json(folder / "settings.json")["data"]
+    circuit, data = shared.load_circuit(folder), read_record(folder / "settings.json")["data"]
     pieces = list(_read(folder.resolve().parents[1], data, Path(file), skipped))
     samples = type(pieces[0]).join(pieces)
     store = create_view_store(
@@ -46,17 +45,7 @@ def write_views(study: str | Path, file: str | Path, output: Path, skipped: Skip
 
 
 def _predictions(learner: Any, run: dict[str, Any], samples: Samples) -> np.ndarray:
-    circuit = learner.circuit
-    views = circuit and computed_views(run | {"engine": "native"}, circuit)
-    feed = Feed(
-        samples.__getitem__,
-        range(len(samples)),
-        run["training"]["batch_size"],
-        len(samples),
-        views,
-        circuit and circuit.place,
-    )
-    values = learner.predict(feed.batches()).values
+    values = predicted(learner, run, samples)
     return values[:, None] if learner.objective.problem == "regression" else softmax(logits(values), axis=1)
 
 
@@ -70,11 +59,10 @@ def predict(
     if not offered or not set(arms or ()) <= set(offered):
         raise QviewError(f"{study} can predict with these arms only: {', '.join(offered) or 'none'}.")
     runs = [run for run in runs if run["arm"] in (arms or offered)]
-    with torch.random.fork_rng():
-        learners = {run["run"]: shared.load_learner(study / "runs" / run["run"]) for run in runs}
+    learners = {run["run"]: shared.load_learner(study / "runs" / run["run"]) for run in runs}
     tables = []
     for data in dict.fromkeys(run["settings"]["data"] for run in runs):
-        facts = read_json(study / "data" / data / "result.json")["facts"]
+        facts = read_record(study / "data" / data / "result.json")["facts"]
         groups: dict[tuple[int, str], list[dict[str, Any]]] = {}
         for run in runs:
             if run["settings"]["data"] == data:

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from qview.config import flattened
+from qview.data.listing import study_files
 from qview.errors import QviewError
 from qview.files import folder_bytes, read_json
 from qview.planning import FOLDERS, Plan
@@ -43,14 +44,8 @@ def unused_folders(config_file: Path, others: bool = False) -> list[Unused]:
         raise QviewError(f"Snakemake is at work in {root}. If it was killed, run `snakemake --unlock` first.")
     found = {folder for kind in FOLDERS.values() for folder in (root / kind).glob("*/") if folder.is_dir()}
     records = {folder: _origin_record(folder) for folder in sorted(found)}
-    makers = {folder: Origin.of(record["files"], record["overrides"]) for folder, record in records.items()}
-    kept: dict[Path, str] = {}
-    if not others:
-        beside = (Origin.of([file]) for file in sorted(config_file.parent.glob("*.y*ml")))
-        for other in dict.fromkeys([*makers.values(), *beside]):
-            if other.files and other != origin:
-                made = {folder for folder, maker in makers.items() if maker == other}
-                kept |= dict.fromkeys(made | _planned_by(other, plan), f"it belongs to {other}")
+    makers = {folder: Origin.from_record(record, root) for folder, record in records.items()}
+    kept = {} if others else _of_other_configs(origin, plan, makers)
     kept |= dict.fromkeys(_behind_summaries(root), "the present tables, report or predictions rest on it")
     return [
         Unused(folder, folder_bytes(folder), _whose(makers[folder], record["config"], plan), kept.get(folder))
@@ -64,17 +59,49 @@ def _origin_record(folder: Path) -> dict[str, Any]:
     return read_json(file) if file.exists() else {"files": [], "overrides": [], "config": {}}
 
 
-def _planned_by(other: Origin, plan: Plan) -> set[Path]:
-    """The folders that another config uses, whoever made them. A file that is no config uses none."""
+def _of_other_configs(origin: Origin, plan: Plan, makers: dict[Path, Origin]) -> dict[Path, str]:
+    """The folders that another config made, used for its last tables, or would use now."""
+    root = Path(plan.root)
+    last_used = {
+        Origin.from_record(record, root): _behind(record["runs"], root)
+        for record in map(read_json, sorted(root.glob(".configs/[!.]*.json")))
+    }
+    nearby = (
+        file for folder in (Path(origin.files[0]).parent, Path()) for file in sorted(folder.glob("*.y*ml"))
+    )
+    kept: dict[Path, str] = {}
+    for other in dict.fromkeys([*makers.values(), *last_used, *(Origin.of([file]) for file in nearby)]):
+        if other.files and other != origin:
+            made = {folder for folder, maker in makers.items() if maker == other}
+            planned = _planned_by(other, plan.study.study)
+            if planned is None and not made and other not in last_used:
+                raise QviewError(
+                    f"{other} has the same study name, but is invalid or lacks its data, so its results "
+                    "cannot be told. Mend it, or add --others."
+                )
+            kept |= dict.fromkeys(
+                made.union(last_used.get(other, ()), planned or ()), f"it belongs to {other}"
+            )
+    return kept
+
+
+def _planned_by(other: Origin, study: str) -> set[Path] | None:
+    """The folders that a file would use as a config of this study; None where that cannot be told."""
     try:
         config = other.read()
-        return Plan(config).folders() if str(config.get("study")) == plan.study.study else set()
     except (QviewError, OSError, yaml.YAMLError):
         return set()
+    if str(config.get("study")) != study:
+        return set()
+    try:
+        plan = Plan(config)
+    except QviewError:
+        return None
+    pools = study_files(plan.study.data.model_dump()).values()
+    return plan.folders() if all(files and files[0].path.exists() for files in pools) else None
 
 
 def _behind_summaries(root: Path) -> set[Path]:
-    """The runs in the tables and in the report, with their data, circuits and views."""
     stamps = [
         read_json(file)
         for file in (*root.glob("tables/.compare-*.json"), *root.glob("report/.report-*.json"))
@@ -83,7 +110,12 @@ def _behind_summaries(root: Path) -> set[Path]:
         raise QviewError(
             f"The report in {root} does not say which runs it shows. Run the study to its end first."
         )
-    folders = {root / "runs" / run["run"] for stamp in stamps for run in stamp["runs"]}
+    return _behind([run for stamp in stamps for run in stamp["runs"]], root)
+
+
+def _behind(runs: list[dict[str, Any]], root: Path) -> set[Path]:
+    """The folders of these runs, and of their data, circuits and views."""
+    folders = {root / "runs" / run["run"] for run in runs}
     for settings in [read_json(file) for run in folders for file in run.glob("settings.json")]:
         folders.add(root / "data" / settings["data"])
         folders.add(root / "circuits" / settings.get("circuit", ""))

@@ -33,6 +33,7 @@ def export(config_file: Path, output: Path) -> int:
     code = {run.name: run.code | of_circuit.get(run.settings.get("circuit", ""), {}) for run in runs}
     saved = {job.name: checkpoints.load(job.path / "circuit.pt") for job in circuits}
     for circuit in saved.values():
+        del circuit["trial_angles"]
         circuit["parameters"] = {name: value.tolist() for name, value in circuit["parameters"].items()}
     store = open_dataset(plan.root, data.name).store
     settings = {run.name: run.settings for run in runs}

@@ -10,8 +10,8 @@ from qview.errors import QviewError
 
 # YAML reads these words as True, False and None, so each of those values stands for any of its words.
 _WORDS_OF_CONSTANT = {
-    True: ("true", "yes", "on", "1"),
-    False: ("false", "no", "off", "0"),
+    True: ("true", "yes", "on", "1", "t"),
+    False: ("false", "no", "off", "0", "f"),
     None: ("null", "none", "~"),
 }
 
@@ -28,7 +28,7 @@ def _words(listed: object) -> tuple[str, ...]:
 
 
 def _sort_key(name: str) -> tuple[float, str]:
-    number = finite_number(name)
+    number = {"-": -math.inf}.get(name, finite_number(name))  # so that + is the positive class
     return math.inf if number is None else number, name
 
 

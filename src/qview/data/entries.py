@@ -74,7 +74,8 @@ class _Cells:
     def _raw(self, column: Column) -> str:
         if not self.files.has(column):
             offered = ", ".join(self.files.names[:40]) or "no fields"
-            raise self._fault(column, f"is missing (the file has {offered}, and no {column.name})")
+            hint = f"; on a comment line, write {column.name}=..." if "comment" in self.files.names else ""
+            raise self._fault(column, f"is missing (the file has {offered}, and no {column.name}{hint})")
         texts = self.files.texts(self.record, column)
         if len(texts) > 1:
             raise self._fault(column, f"is given twice, as {texts[0][:40]!r} and {texts[1][:40]!r}")

@@ -30,7 +30,10 @@ _MOST_PARTICLES_IN_A_JET = 2000
 def _unit_advice(unit: str, likelier: dict[str, str]) -> str:
     if unit not in likelier:
         return f"data.momentum_unit is {unit}; check it, and the columns in data.columns"
-    return f"if the momenta are in {likelier[unit]}, not {unit}, set `data.momentum_unit: {likelier[unit]}`"
+    return (
+        f"if the momenta are in {likelier[unit]}, not {unit}, set `data.momentum_unit: {likelier[unit]}` "
+        f"(for a finished study, convert the new file to {unit})"
+    )
 
 
 def check_unit(chunk: JetChunk, momenta: Momenta, energies: np.ndarray, unit: str) -> None:

@@ -1,6 +1,7 @@
 """Which files are data. Readers and hashes both take their files from here, so they cannot disagree."""
 
-from collections.abc import Collection, Mapping
+import os
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -33,8 +34,20 @@ def data_files(path: Path, suffixes: Collection[str]) -> list[DataFile]:
     """A folder's data files at any depth, by name; there may be none. Any other path is its one file."""
     if not path.is_dir():
         return [DataFile(path, path.name)]
-    found = (DataFile(file, file.relative_to(path).as_posix()) for file in sorted(path.rglob("*")))
+    found = (DataFile(file, file.relative_to(path).as_posix()) for file in sorted(_visible_files(path)))
     return [file for file in found if is_data(file.name, suffixes) and file.path.is_file()]
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    """Linked folders are entered too, but no folder twice."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(parent, name) for name in names)
 
 
 def _jetclass_files(folder: Path, processes: Collection[str]) -> list[DataFile]:

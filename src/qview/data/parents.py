@@ -21,6 +21,7 @@ from qview.data.counter_ions import COUNTER_IONS, SOLVENTS
 from qview.progress import Progress
 
 MOST_TAUTOMERS = 200
+MOST_PARTNERS = 4
 # The bonds of a salt that is drawn as one piece. RDKit's own pattern leaves out S and the halogens.
 _IONIC_BOND = (
     "[!#1;!#5;!#6;!#7;!#8;!#9;!#14;!#15;!#16;!#17;!#33;!#34;!#35;!#52;!#53]~[#7,#8,#9,#16,#17,#35,#53]"
@@ -115,7 +116,13 @@ def _fragments(smiles: str) -> list[Fragment]:
         role = _roles().get(form_key, Role.OTHER if neutral.HasSubstructMatch(_CARBON) else Role.INORGANIC)
         found.append(Fragment(Chem.MolToSmiles(neutral), isomer_key, form_key, role, neutral.GetNumAtoms()))
     parent, *others = sorted(found, key=lambda own: (own.role, own.heavy_atoms, own.isomer_key), reverse=True)
-    return [parent, *(other for other in others if other.role == parent.role >= Role.COUNTER_ION)]
+    # Beside an unlisted parent, a smaller solvent or usual counter-ion is surely not the compound.
+    doubtful = (
+        other
+        for other in others
+        if parent.role < Role.OTHER or other.role == Role.OTHER or other.heavy_atoms >= parent.heavy_atoms
+    )
+    return [parent, *(other for other in doubtful if other.heavy_atoms > 1)]
 
 
 def _tautomer_keys(smiles: str) -> set[str] | None:
@@ -161,6 +168,24 @@ def _scaffold_key(smiles: str) -> str | None:
     return f"{_graph(Chem.DeleteSubstructs(scaffold, _END_ATOM))} {multiple}"
 
 
+def _links_within_salts(molecules: list[list[Fragment]], compounds: DisjointSet) -> list[tuple[str, str]]:
+    """The form keys of a parent and of another of its molecule's fragments that may be the real compound.
+
+    That is so where the fragment is another molecule's parent, and in a salt of two usual counter-ions. But a
+    fragment that comes with many parents is their counter-ion or co-former, and must not chain them together.
+    """
+    pairs = [(parent, other) for parent, *others in molecules for other in others]
+    parents, accompanied = {compounds[parent.form_key] for parent, *_ in molecules}, defaultdict(set)
+    for parent, other in pairs:
+        accompanied[compounds[other.form_key]].add(compounds[parent.form_key])
+    return [
+        (parent.form_key, other.form_key)
+        for parent, other in pairs
+        if len(accompanied[compounds[other.form_key]]) <= MOST_PARTNERS
+        and (compounds[other.form_key] in parents or parent.role == other.role == Role.COUNTER_ION)
+    ]
+
+
 def group_numbers(smiles: Sequence[str], by_scaffold: bool) -> np.ndarray:
     """(molecules,) numbers that are equal within a group. They count up in the order of first appearance."""
     progress = Progress("parent compounds found", len(distinct := dict.fromkeys(smiles)))
@@ -170,15 +195,7 @@ def group_numbers(smiles: Sequence[str], by_scaffold: bool) -> np.ndarray:
             fragments[text] = _fragments(text)
             progress.advance(1)
         groups = _compounds([fragment for own in fragments.values() for fragment in own])
-        parents = {groups[parent.form_key] for parent, *_ in fragments.values()}
-        # The smaller fragment may be the compound: in a salt of two usual counter-ions, and where it is
-        # another molecule's parent, since the larger may then be a counter-ion that is not listed.
-        links = [
-            (parent.form_key, other.form_key)
-            for parent, *others in fragments.values()
-            for other in others
-            if other.role == Role.COUNTER_ION or groups[other.form_key] in parents
-        ]
+        links = _links_within_salts(list(fragments.values()), groups)
         if by_scaffold:
             keys = ((parent.form_key, _scaffold_key(parent.smiles)) for parent, *_ in fragments.values())
             links += [(form_key, f"scaffold {key}") for form_key, key in keys if key]

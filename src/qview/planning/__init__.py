@@ -62,7 +62,7 @@ class Plan:
         self._contents: dict[str, str] = {}
         for cell in cells:
             settings = _dump(cell.study, "sweep", "interim", "report", "resources", "seeds", "arms")
-            self._origin = asdict(origin or Origin()) | {"config": settings}
+            self._origin = (origin or Origin()).record(self.root) | {"config": settings}
             data = self._data(cell.study)
             runs = [
                 {"arm": arm, "seed": seed, "run": self._run(cell.study, data, arm, seed).name}

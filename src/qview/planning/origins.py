@@ -22,6 +22,15 @@ class Origin:
     def of(cls, files: Iterable[str | Path], overrides: Iterable[str] = ()) -> Self:
         return cls(tuple(dict.fromkeys(relpath(Path(file).resolve()) for file in files)), tuple(overrides))
 
+    def record(self, root: str | Path) -> dict[str, Any]:
+        """With paths from the study's results, which several Snakefiles' folders may share through a link."""
+        files = [relpath(Path(file).resolve(), Path(root).resolve()) for file in self.files]
+        return {"files": files, "overrides": list(self.overrides)}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any], root: Path) -> Self:
+        return cls.of((root.resolve() / file for file in record["files"]), record["overrides"])
+
     def __str__(self) -> str:
         return " ".join([*self.files, *["--config"] * bool(self.overrides), *self.overrides])
 

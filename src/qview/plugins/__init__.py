@@ -8,13 +8,14 @@ import os
 import pkgutil
 import shutil
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from qview.errors import QviewError
 from qview.files import write_text
 from qview.hashes import sources_digest, unparsed_digest
-from qview.plugins.kept import KeptCode
+from qview.plugins.kept import KeptCode, only_kept_modules
 from qview.plugins.sources import Sources, gather, is_shared, locate
 
 FOLDER = "code"
@@ -46,23 +47,51 @@ def kept_sources(result: Path) -> Sources:
 
 def load(reference: str, result: Path) -> Any:
     """What the reference names, as it was when the result in this folder was made."""
-    name, _, member = reference.partition(":")
-    result = Path(os.path.abspath(result))  # noqa: PTH100  (resolve() would follow a linked results/)
-    study_folder = result.parents[3] if result.match("results/*/*/*") else Path.cwd()
-    sources = kept_sources(result)
+    import torch
+
+    from qview.seeding import seeded_globally
+
+    precision = torch.get_default_dtype()
     try:
-        if is_shared(name):
-            return pkgutil.resolve_name(reference)
-        if not sources:
-            return _load_unkept(reference, result, study_folder)
-        if not _is_recorded(sources_digest(sources), result):
-            raise QviewError(
-                f"{result / FOLDER} is no longer the code that made this result. Edit your own files, never "
-                "this copy. To restore it, delete that folder and run the study again."
-            )
-        return operator.attrgetter(member)(KeptCode(sources, result / FOLDER, study_folder).module(name))
+        # What a module draws when it is imported is the same in every job, and its own seeding ends here.
+        with seeded_globally(0):
+            found = _find(reference, result)
     except (ImportError, AttributeError) as error:
         raise QviewError(f"{reference} cannot be loaded: {error}.") from error
+    if torch.get_default_dtype() != precision:
+        torch.set_default_dtype(precision)
+        raise QviewError(
+            f"The module of {reference} calls torch.set_default_dtype, which would change qview's networks "
+            "too. Give its own tensors a dtype instead."
+        )
+    return found
+
+
+def build(reference: str, result: Path, *arguments: Any, **options: Any) -> Any:
+    """An instance of the class that the reference names. Its constructor may import modules too."""
+    constructor = load(reference, result)
+    with only_kept_modules(_study_folder(result)) if kept_sources(result) else nullcontext():
+        return constructor(*arguments, **options)
+
+
+def _study_folder(result: Path) -> Path:
+    result = Path(os.path.abspath(result))  # noqa: PTH100  (resolve() would follow a linked results/)
+    return result.parents[3] if result.match("results/*/*/*") else Path.cwd()
+
+
+def _find(reference: str, result: Path) -> Any:
+    name, _, member = reference.partition(":")
+    if is_shared(name):
+        return pkgutil.resolve_name(reference)
+    if not (sources := kept_sources(result)):
+        return _load_unkept(reference, result, _study_folder(result))
+    if not _is_recorded(sources_digest(sources), result):
+        raise QviewError(
+            f"{result / FOLDER} is no longer the code that made this result. Edit your own files, never "
+            "this copy. To restore it, delete that folder and run the study again."
+        )
+    code = KeptCode(sources, (result / FOLDER).absolute(), _study_folder(result))
+    return operator.attrgetter(member)(code.module(name))
 
 
 def _load_unkept(reference: str, result: Path, study_folder: Path) -> Any:
@@ -84,4 +113,4 @@ def _is_recorded(digest: str, result: Path) -> bool:
     return not settings.exists() or f'"{digest}"' in settings.read_text(encoding="utf-8")
 
 
-__all__ = ["Sources", "gather", "keep", "kept_sources", "load", "require_source"]
+__all__ = ["Sources", "build", "gather", "keep", "kept_sources", "load", "require_source"]

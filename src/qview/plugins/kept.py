@@ -6,8 +6,10 @@ and the results of several versions can be open at once.
 
 import builtins
 import importlib
+import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
@@ -17,6 +19,8 @@ from typing import Any
 from qview.errors import QviewError
 from qview.hashes import short_hash
 from qview.plugins.sources import Sources, is_users, locate
+
+_PREFIX = "qview_kept_"
 
 
 class _Loader(SourceFileLoader):
@@ -35,7 +39,7 @@ class _Loader(SourceFileLoader):
 class KeptCode(MetaPathFinder):
     def __init__(self, sources: Sources, folder: Path, study_folder: Path) -> None:
         self.sources, self.folder, self.study_folder = sources, folder, study_folder
-        self.package = f"qview_kept_{short_hash([sources, str(study_folder)])}"
+        self.package = f"{_PREFIX}{short_hash([sources, str(study_folder)])}"
         self._tops = {path.partition("/")[0].removesuffix(".py") for path in sources}
         self._libraries: set[str] = set()
 
@@ -43,10 +47,8 @@ class KeptCode(MetaPathFinder):
         """The kept module that the user calls by this dotted name."""
         if self.package not in sys.modules:
             sys.meta_path.insert(0, self)
-        before = set(sys.modules)
-        module = importlib.import_module(f"{self.package}.{name}")
-        self._refuse_unkept(name for name in set(sys.modules) - before if "." not in name)
-        return module
+        with only_kept_modules(self.study_folder):
+            return importlib.import_module(f"{self.package}.{name}")
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         package, _, users_name = name.partition(".")
@@ -76,21 +78,36 @@ class KeptCode(MetaPathFinder):
         top = name.partition(".")[0]
         if level or top not in self._tops:
             module = builtins.__import__(name, globals, locals, fromlist, level)
-            self._refuse_unkept([] if level else [top])
+            if not level and top not in self._libraries:
+                _refuse_unkept(top, self.study_folder)
+                self._libraries.add(top)
             return module
         module = builtins.__import__(f"{self.package}.{name}", globals, locals, fromlist)
         return module if fromlist else sys.modules[f"{self.package}.{top}"]
 
-    def _refuse_unkept(self, tops: Iterable[str]) -> None:
-        """An edit of a module that was not kept would change results without a change in their names."""
-        for top in set(tops) - self._libraries:
-            file = getattr(sys.modules.get(top), "__file__", None) or next(
-                iter(getattr(sys.modules.get(top), "__path__", ())), None
-            )
-            near = file and Path(file).absolute().is_relative_to(self.study_folder)
-            if near and is_users(top, self.study_folder):
-                raise _unkept(top)
-            self._libraries.add(top)
+
+@contextmanager
+def only_kept_modules(study_folder: Path) -> Iterator[None]:
+    """An edit of a module that was not kept would change results without a change in their names."""
+    before = set(sys.modules)
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name and is_users(error.name.partition(".")[0], study_folder):
+            raise _unkept(error.name) from error
+        raise
+    for name in set(sys.modules) - before:
+        _refuse_unkept(name.partition(".")[0], study_folder)
+
+
+def _refuse_unkept(top: str, study_folder: Path) -> None:
+    """Modules that libraries generate in a temporary folder are not the user's."""
+    module = sys.modules.get(top)
+    place = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), None)
+    homes = [study_folder, *map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))]
+    near = place and any(Path(place).absolute().is_relative_to(home.absolute()) for home in homes)
+    if near and not top.startswith(_PREFIX) and is_users(top, study_folder):
+        raise _unkept(top)
 
 
 def _unkept(name: str) -> QviewError:

@@ -74,6 +74,10 @@ class Circuit(nn.Module, ABC, Generic[S]):
     def verify(self, samples: S) -> None:
         """A circuit that was traced from a user's function checks itself against that function here."""
 
+    def trial_angles(self) -> Tensor | None:
+        """For a user's function, its (gates,) angles at fixed arguments. They show whether it has changed."""
+        return None
+
     def moved(self, encoding: Encoding, dtype: torch.dtype | None = None) -> Encoding:
         """On this circuit's device, and with real numbers of one type."""
         real = dtype or self.theta.dtype

@@ -33,6 +33,9 @@ class _Traced(Circuit):
         super().__init__(n_qubits, layers, seeded(seed))
         self.trace = Trace(function, (n_qubits, features), self.theta.shape)
 
+    def trial_angles(self) -> Tensor:
+        return self.trace.trial_angles
+
     @torch.no_grad()
     def verify(self, samples: Samples) -> None:
         """Compare a batch of a few samples with PennyLane running the function on each of them alone."""

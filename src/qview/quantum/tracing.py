@@ -12,6 +12,7 @@ from torch import Tensor
 from qview.errors import QviewError
 from qview.progress import log
 from qview.quantum.angle_graph import AngleGraph, Exits, Recording
+from qview.quantum.lookups import TensorLookups
 from qview.quantum.program import Clifford, Coupling, Program, Rotation, Step, X, Y, Z
 
 MOST_GATES = 20_000
@@ -55,7 +56,7 @@ class _Recorder:
     def __call__(self, inputs: Tensor, theta: Tensor) -> tuple[list[Gate], Recording]:
         from qview.quantum.pennylane_check import tape_of
 
-        with Exits() as of_function:
+        with Exits() as of_function, TensorLookups():
             tape = tape_of(self.function, inputs.clone(), theta.clone())  # it may write into them
         self._met, self._entangled = 0, set[int]()
         gates, recording = [], Recording([], of_function.tensors, [])
@@ -141,8 +142,11 @@ class Trace:
         try:
             self._trace(inputs_shape, theta_shape)
         except Exception as error:
+            cause = str(error).split(". ")[0][:300]
+            if "get value out of a tracing tensor" in cause:
+                cause = "it, or a PennyLane template in it, turns a tensor into a Python number or condition"
             raise QviewError(
-                f"{name} cannot be traced: {str(error).split('. ')[0][:300]}. It is called as "
+                f"{name} cannot be traced: {cause}. It is called as "
                 f"{name}(inputs, theta) with torch tensors of the shapes {tuple(inputs_shape)} and "
                 f"{tuple(theta_shape)}; compute angles with torch, and do not branch on their values."
             ) from error
@@ -165,7 +169,7 @@ class Trace:
             raise QviewError("its gates or angles change in a way that torch does not see")
 
         # Where each parameter is the angle of exactly one gate, no chain rule is needed.
-        values = torch.stack(angles).detach()
+        self.trial_angles = values = torch.stack(angles).detach()
         matches = values[self.moved, None] == theta.flatten()
         self.direct = all(dependences[index].only_selects_from_theta for index in self.moved) and all(
             (matches.sum(dim=axis) == 1).all() for axis in (0, 1)

@@ -12,7 +12,8 @@ import pyarrow.parquet
 from qview import stats
 from qview.arms import PROBLEM_METRICS, comparisons
 from qview.errors import QviewError
-from qview.files import read_json
+from qview.files import read_json, write_json
+from qview.hashes import short_hash
 from qview.job import Job
 from qview.metrics import METRICS
 from qview.spreadsheet import write_csv
@@ -116,4 +117,8 @@ def compare(job: Job) -> Row:
         write(name, scores, ["arm", "seed", "metric", "value"])
     write("comparisons.csv", rows, _COMPARISON_COLUMNS)
     write("status.csv", runs, ["arm", "seed", "status", "run"])
+    # `qview clean` must know what each config last used, even after another has replaced these tables.
+    origin = {key: job.options["origin"][key] for key in ("files", "overrides")}
+    used = origin | {"runs": [{"run": run["run"]} for run in runs]}
+    write_json(Path(job.options["root"], ".configs", f"{short_hash(origin)}.json"), used)
     return {"runs": runs, "comparisons": judged, "files": list(TABLES)}

@@ -23,7 +23,8 @@ def planned_contents(job: Job, data: dict[str, Any]) -> Contents:
             )
     if contents.key != job.settings["contents"]:
         raise QviewError(f"{data['path']} has changed since this study started. Run the same command again.")
-    return _under_first_names(contents, job.path / "file_names.json")
+    # Outside the job's folder, since views and runs keep their ids when that is deleted.
+    return _under_first_names(contents, Path(job.options["root"], ".file_names", f"{job.name}.json"))
 
 
 def _under_first_names(contents: Contents, record: Path) -> Contents:

@@ -84,5 +84,5 @@ def pretrain(job: Job) -> dict[str, Any]:
             "training_seconds": record.seconds,
         }
     saved = {"kind": data.facts["kind"], "arguments": arguments, "parameters": circuit.cpu().state_dict()}
-    checkpoints.save(saved, job.path / "circuit.pt")
+    checkpoints.save(saved | {"trial_angles": circuit.trial_angles()}, job.path / "circuit.pt")
     return facts | {"coverage": circuit.coverage(samples), "closed_form": circuit.has_closed_form(samples)}

@@ -6,6 +6,7 @@ from typing import Any
 from qview.errors import QviewError
 from qview.files import read_json
 from qview.job import Job
+from qview.stages.witness import confirms
 from qview.store import Store
 from qview.tasks import Settings, task
 from qview.training import checkpoints
@@ -35,6 +36,11 @@ def load_circuit(folder: str | Path) -> Any:
     saved = checkpoints.load(Path(folder, "circuit.pt"))
     circuit = task(saved["kind"]).circuit(saved["arguments"], Path(folder))
     circuit.load_state_dict(saved["parameters"])
+    angles, now = saved.get("trial_angles"), circuit.trial_angles()
+    if angles is not None and not (
+        angles.shape == now.shape and angles.allclose(now, 1e-5, 1e-5, equal_nan=True)
+    ):
+        raise _changed(Path(folder))
     return circuit
 
 
@@ -50,7 +56,19 @@ def load_learner(folder: Path) -> Learner:
     saved, run = checkpoints.load(folder / "model.pt"), read_json(folder / "settings.json")
     learner = build_learner(run, saved["facts"], circuit_of(folder, run, saved["facts"]["kind"]), folder)
     learner.load_state_dict(saved["weights"])
+    if (witness := saved.get("witness")) and not confirms(
+        witness, learner, run, task(saved["facts"]["kind"]).SAMPLES
+    ):
+        raise _changed(folder)
     return learner.eval()
+
+
+def _changed(folder: Path) -> QviewError:
+    return QviewError(
+        f"Your code no longer gives what it gave when {folder} was made. A file that it opens has changed, "
+        "or it draws random numbers without a seed. Put the file back, or edit the code and run the study "
+        "again."
+    )
 
 
 def checkpointing(job: Job) -> Checkpointing:

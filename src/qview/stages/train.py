@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import torch
@@ -12,6 +13,7 @@ from qview.job import Job
 from qview.metrics import rejection
 from qview.progress import log
 from qview.stages.shared import checkpointing, circuit_of, open_dataset, require_enough_samples
+from qview.stages.witness import SAMPLES, witness_of
 from qview.store import Store
 from qview.training import checkpoints, devices
 from qview.training.learner import Predictions
@@ -53,10 +55,16 @@ def train(job: Job) -> dict[str, Any]:
             # As much an outcome as a score is: the report states it, and the rule `check` then fails.
             log.error(f"ERROR: This run diverged: {error}. Try a lower training.learning_rate.")
             return facts | {"diverged": str(error)}
+        witness = None
+        if job.code or (circuit is not None and circuit.trial_angles() is not None):
+            first = data.take(np.array(data.rows("test")[:SAMPLES]))
+            witness = witness_of(run.learner, settings, first, predictions)
     if data.facts["problem"] == "binary":
         metrics |= rejection(predictions.values, predictions.labels, predictions.weights)
     _write_predictions(predictions, job.path / "predictions.parquet")
-    checkpoints.save({"facts": data.facts, "weights": run.learner.state_dict()}, job.path / "model.pt")
+    checkpoints.save(
+        {"facts": data.facts, "weights": run.learner.state_dict(), "witness": witness}, job.path / "model.pt"
+    )
     return facts | {
         "metrics": metrics,
         "history": record.history,

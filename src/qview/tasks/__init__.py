@@ -11,6 +11,7 @@ from typing import Any, Protocol, cast
 
 from qview import plugins
 from qview.data.reading import Reading
+from qview.errors import QviewError
 from qview.samples import Columns, Samples
 
 Settings = dict[str, Any]
@@ -45,8 +46,15 @@ def task(kind: str) -> Task:
 
 
 def build_backbone(built_in: Callable[..., Any], outputs: int, model: Settings, result: Path) -> Any:
+    from torch.nn.parameter import is_lazy
+
     if model["backbone"]:
-        return plugins.load(model["backbone"], result)(outputs, **model["options"])
+        backbone = plugins.build(model["backbone"], result, outputs, **model["options"])
+        if any(map(is_lazy, backbone.parameters())):
+            raise QviewError(
+                f"{model['backbone']} has a lazy layer, such as LazyLinear. Give it its input size."
+            )
+        return backbone
     return built_in(
         outputs, **{key: value for key, value in model.items() if key not in ("backbone", "options")}
     )

@@ -12,6 +12,7 @@ import torch
 from qview.arms import ARMS
 from qview.errors import QviewError
 from qview.samples import Columns, Samples
+from qview.seeding import seeded_globally
 from qview.tasks import Settings, task
 from qview.training.feed import Feed
 from qview.training.learner import Learner
@@ -69,8 +70,8 @@ def build_learner(run: Settings, facts: Settings, circuit: Any, folder: Path) ->
     objective: Objective = Regression()
     if facts["problem"] != "regression":
         objective = Classification(len(facts["classes"]), facts.get("outputs"))
-    torch.manual_seed(run["seed"])
-    network = task(facts["kind"]).network(run, facts, objective.outputs, circuit, folder)
+    with seeded_globally(run["seed"]):
+        network = task(facts["kind"]).network(run, facts, objective.outputs, circuit, folder)
     return Learner(network, objective, circuit and circuit.requires_grad_(ARMS[run["arm"]].joint))
 
 
@@ -83,6 +84,15 @@ def computed_views(run: Settings, circuit: Any, ahead: bool = False) -> Views:
     return Computed(
         circuit.input_view if "blueprint" in run else partial(fisher, circuit, engine=run["engine"]), ahead
     )
+
+
+def predicted(learner: Learner, run: Settings, samples: Samples) -> np.ndarray:
+    """A trained run's predictions, as `qview.metrics` takes them, for samples without stored views."""
+    circuit: Any = learner.circuit
+    views = circuit and computed_views(run | {"engine": "native"}, circuit)
+    rows, batch_size = range(len(samples)), run["training"]["batch_size"]
+    feed = Feed(samples.__getitem__, rows, batch_size, len(samples), views, circuit and circuit.place)
+    return learner.predict(feed.batches()).values
 
 
 class Run:
