@@ -55,17 +55,22 @@ def through_snakemake(folder, *target):
 
 @pytest.fixture(scope="module")
 def fresh(tmp_path_factory, jetclass_folder):
-    """The tables and predictions of a config that runs in an empty folder."""
+    """The tables, predictions and files of a config that runs in an empty folder."""
     known = {}
 
     def outcome(config):
         if repr(config) not in known:
             with contextlib.chdir(folder := tmp_path_factory.mktemp("fresh")):
                 run(config, "compare")
-                known[repr(config)] = tables(folder), predictions(jetclass_folder)
+                known[repr(config)] = tables(folder), predictions(jetclass_folder), files()
         return known[repr(config)]
 
     return outcome
+
+
+def files():
+    kinds = ("model.pt", "circuit.pt", "predictions.parquet", "settings.json", "zarr.json", "*.csv")
+    return {file for kind in kinds for file in Path("results").rglob(kind)}
 
 
 def predictions(jetclass_folder):
@@ -111,15 +116,15 @@ def test_random_edits_undos_targets_deletions_and_cleans(in_tmp, jetclass_folder
     for _ in range(rounds):
         # A detour through another config is where results get mixed up, so each round has one.
         steps = [edit, partial_target, *[undo] * (draw.random() < 0.7)]
-        for step in draw.choices([edit, undo, partial_target, delete, delete, clean, clean], k=3):
+        for step in [delete, delete, clean, draw.choice([edit, undo, partial_target, clean])]:
             steps.insert(draw.randint(0, len(steps)), step)
         for step in steps:
             step()
             configure(in_tmp, configs[-1])
         start(in_tmp)
-        expected_tables, expected_predictions = fresh(configs[-1])
+        expected_tables, expected_predictions, expected_files = fresh(configs[-1])
         assert tables(in_tmp) == expected_tables
         pd.testing.assert_frame_equal(predictions(jetclass_folder), expected_predictions, check_exact=True)
         page = Path("results/tiny/report/index.html").read_text()
         assert f"learning_rate: {Plan(configs[-1]).study.training.learning_rate}\n  optimizer: ranger" in page
-        assert all(job.is_whole() for job in Plan(configs[-1]).jobs.values())
+        assert files() >= expected_files
