@@ -121,8 +121,9 @@ def test_random_edits_undos_targets_deletions_and_cleans(in_tmp, jetclass_folder
         for step in steps:
             step()
             configure(in_tmp, configs[-1])
-        start(in_tmp)
         expected_tables, expected_predictions, expected_files = fresh(configs[-1])
+        draw.choice(sorted(expected_files)).unlink(missing_ok=True)  # one that this config surely needs
+        start(in_tmp)
         assert tables(in_tmp) == expected_tables
         pd.testing.assert_frame_equal(predictions(jetclass_folder), expected_predictions, check_exact=True)
         page = Path("results/tiny/report/index.html").read_text()
