@@ -3,6 +3,8 @@ import ase.io
 import numpy as np
 import pytest
 from rdkit import Chem
+from rdkit.Chem import AllChem
+from scipy.spatial.transform import Rotation
 
 import qview
 from tests.support.chemistry import bonds_of, is_resonance_form, spread_out, xyz_frame
@@ -59,6 +61,19 @@ def stated(molecule):
     return f"charge={charge}" if (charge := Chem.GetFormalCharge(molecule)) else ""
 
 
+def unrelaxed(smiles):
+    """As ETKDG leaves it: an oxide's bond is as long as that of an OH group."""
+    molecule = Chem.AddHs(Chem.MolFromSmiles(smiles))
+    assert AllChem.EmbedMolecule(molecule, randomSeed=7) == 0
+    return molecule
+
+
+def without(molecule, smarts):
+    """The atoms that do not match."""
+    gone = np.ravel(molecule.GetSubstructMatches(Chem.MolFromSmarts(smarts)))
+    return np.setdiff1d(range(molecule.GetNumAtoms()), gone)
+
+
 @pytest.mark.parametrize("name", DRUGS_AND_IONS)
 def test_drugs_and_ions_keep_their_bonds_in_any_atom_order(read, name):
     molecule = spread_out(DRUGS_AND_IONS[name])
@@ -103,9 +118,8 @@ def test_small_molecules_at_their_measured_lengths(read):
 )
 def test_missing_hydrogens_are_named_and_never_become_multiple_bonds(read, smiles, lost):
     molecule = spread_out(smiles)
-    gone = np.ravel(molecule.GetSubstructMatches(Chem.MolFromSmarts(lost)))
     with pytest.raises(qview.QviewError, match="hydrogens are missing") as refusal:
-        read(xyz_frame(molecule, "", np.setdiff1d(range(molecule.GetNumAtoms()), gone)))
+        read(xyz_frame(molecule, "", without(molecule, lost)))
     assert "write charge" not in str(refusal.value)
 
 
@@ -115,6 +129,110 @@ def test_missing_hydrogens_are_named_and_never_become_multiple_bonds(read, smile
 def test_an_ion_without_its_charge_is_told_which_to_write(read, smiles, charge):
     with pytest.raises(qview.QviewError, match=f"write charge={charge} "):
         read(xyz_frame(spread_out(smiles)))
+
+
+@pytest.mark.parametrize(
+    ("smiles", "geometry"),
+    [
+        ("[NH3+]CCC(=O)[O-]", unrelaxed),
+        ("C[N+](C)(C)CC(=O)[O-]", unrelaxed),
+        ("NC(=[NH2+])N(C)CC(=O)[O-]", unrelaxed),
+        ("C[NH2+]CCc1cccc([O-])c1", unrelaxed),
+        ("[NH3+]C(Cc1ccc(cc1)[N+](=O)[O-])C(=O)[O-]", unrelaxed),
+        ("C[n+]1ccc(cc1)C=N[O-]", unrelaxed),
+        ("C[n+]1cccc([O-])c1", unrelaxed),
+        ("O=c1[n-]oc2C[NH2+]CCc12", spread_out),
+        ("[NH3+]CCc1c[nH]c2ccc([O-])cc12", spread_out),
+    ],
+)
+@pytest.mark.parametrize("comment", ["", "charge=0"])
+def test_a_complete_zwitterion_is_read(read, smiles, geometry, comment):
+    molecule = geometry(smiles)
+    assert is_resonance_form(molecule, bond_list(read(xyz_frame(molecule, comment))))
+
+
+@pytest.mark.parametrize(
+    ("smiles", "geometry"),
+    [
+        ("CN(C)c1ccc(NC(=O)CCC(=O)NC)cc1", spread_out),
+        ("Cn1c(=O)c2[nH]c(CCC(=O)NC)cc2n(C)c1=O", unrelaxed),
+        ("C[N+](C)(C)CCO", spread_out),
+        ("C[N+](C)(C)CCNC(C)=O", spread_out),
+        ("Cn1c(=O)[nH]c2ccccc12", spread_out),
+        ("CN(C)c1ccc2[nH]c(=O)ccc2c1", spread_out),
+    ],
+)
+def test_lost_polar_hydrogens_make_neither_a_zwitterion_nor_a_cation(read, smiles, geometry):
+    molecule = geometry(smiles)
+    with pytest.raises(qview.QviewError, match="hydrogens are missing") as refusal:
+        read(xyz_frame(molecule, "", without(molecule, "[#1;$(*[#7,#8])]")))
+    assert "write charge" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("smiles", "comment"), [("C[NH2+]CCO", ""), ("C[NH2+]CCO", "charge=1"), ("[NH3+]CCC(=O)O", "charge=1")]
+)
+def test_a_cation_without_its_oh_hydrogen_is_no_zwitterion(read, smiles, comment):
+    cation = spread_out(smiles)
+    with pytest.raises(qview.QviewError, match="hydrogens are missing"):
+        read(xyz_frame(cation, comment, without(cation, "[#1;$(*O)]")))
+
+
+def test_a_complete_anion_is_not_told_for_a_fact_that_it_lacks_hydrogens(read):
+    with pytest.raises(qview.QviewError, match=r"looks as if hydrogens are missing.*its true total charge"):
+        read(xyz_frame(unrelaxed("CCC(=O)[O-]")))
+
+
+@pytest.mark.parametrize(("halogen", "distance"), [("I", 2.45), ("Br", 2.25)])
+def test_a_halogen_close_to_an_oxygen_is_not_bonded_to_it(read, halogen, distance):
+    molecule = spread_out(f"{halogen}C#C.O=C(C)C")
+    positions = molecule.GetConformer().GetPositions()
+    # The ketone is put on the line of the halogen's bond, with its oxygen in front.
+    axis, carbonyl = positions[0] - positions[1], positions[4] - positions[3]
+    turn, _ = Rotation.align_vectors(axis, carbonyl)
+    ketone = list(Chem.GetMolFrags(molecule)[1])
+    oxygen = positions[0] + distance * axis / np.linalg.norm(axis)
+    positions[ketone] = turn.apply(positions[ketone] - positions[3]) + oxygen
+    molecule.GetConformer().SetPositions(positions)
+    assert is_resonance_form(molecule, bond_list(read(xyz_frame(molecule))))
+
+
+@pytest.mark.parametrize(
+    "smiles",
+    [
+        "Cn1c(=O)[n-]c2ccccc12",
+        "C[S+](C)(=O)CC",
+        "c1cc[nH+]c2ccc[nH+]c12",
+        "c1ccc2[nH+]c3ccccc3[nH+]c2c1",
+        "Cc1c[nH+]cc[nH+]1",
+    ],
+)
+def test_an_ion_that_fits_two_charges_is_asked_for_its_own(read, smiles):
+    molecule = spread_out(smiles)
+    with pytest.raises(qview.QviewError, match="its true total charge") as refusal:
+        read(xyz_frame(molecule))
+    assert "write charge" not in str(refusal.value)
+    assert is_resonance_form(molecule, bond_list(read(xyz_frame(molecule, stated(molecule)))))
+
+
+@pytest.mark.parametrize("smiles", ["c1ccc2Nc3ccccc3Nc2c1", "O=C1Nc2ccccc2Nc2ccccc12", "O=C1C=CC(=O)C=C1"])
+def test_a_neutral_molecule_with_a_more_aromatic_ion_needs_no_charge(read, smiles):
+    molecule = spread_out(smiles)
+    assert is_resonance_form(molecule, bond_list(read(xyz_frame(molecule))))
+
+
+def test_no_charge_is_advised_that_would_be_refused_too(read):
+    cation = spread_out("C[N+](C)(C)CCc1ccc2Nc3ccccc3Nc2c1")
+    for comment in ("", "charge=1"):
+        with pytest.raises(qview.QviewError) as refusal:
+            read(xyz_frame(cation, comment, without(cation, "[#1;$(*N)]")))
+        assert "write charge" not in str(refusal.value)
+
+
+def test_orcas_separator_between_frames(read):
+    frames = [xyz_frame(spread_out("CO"), f"Coordinates from ORCA-job scan y={y}") for y in range(3)]
+    for end in ("", ">\n"):
+        assert read(">\n".join(frames) + end, "y").labels.tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize(

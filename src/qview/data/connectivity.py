@@ -10,8 +10,8 @@ from qview.data.bonds import RADII, SLACK
 
 # By atomic number: metals that are ions of this charge however near their neighbours are.
 SALT_METALS = dict.fromkeys((3, 11, 19, 37, 55), 1) | dict.fromkeys((12, 20, 38, 56), 2)
-# Two atoms with a common neighbour face each other across a cage if their stretch is over this.
-LONGEST_IN_TRIANGLE = 1.15
+# Over this stretch, two atoms may merely be close: across a cage, or as an iodine and a nearby oxygen are.
+LONGEST_CERTAIN_BOND = 1.15
 # In degrees. The three angles at an sp2 carbon add up to 360 (348 in C60), and at an sp3 carbon to 328.
 LEAST_PLANAR_SUM = 345
 # In degrees. The angle at an sp carbon is 180 (about 155 in cyclooctyne), and at an sp2 carbon 120.
@@ -43,7 +43,12 @@ def skeleton_of(numbers: np.ndarray, positions: np.ndarray) -> Skeleton:
     nearest = np.where(bonded, stretch, np.inf).min(axis=1, keepdims=True)
     longer_arms = (numbers == 1)[:, None] & (stretch > nearest)
     bonded &= ~(longer_arms | longer_arms.T)
-    bonded &= ~((stretch > LONGEST_IN_TRIANGLE) & (bonded @ bonded))
+    is_long = stretch > LONGEST_CERTAIN_BOND
+    bonded &= ~(is_long & (bonded @ bonded))
+    # Only light elements have real bonds that long (F2, N2O4). One to an element past neon is a contact,
+    # provided that both atoms are held by shorter bonds.
+    is_heavy, is_held = numbers > 10, (bonded & ~is_long).any(axis=1)
+    bonded &= ~(is_long & (is_heavy | is_heavy[:, None]) & is_held & is_held[:, None])
     return Skeleton(numbers, positions, bonded, stretch)
 
 

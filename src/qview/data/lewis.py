@@ -80,16 +80,19 @@ def _states(skeleton: Skeleton, atom: int) -> list[State]:
     """Those of its element's states that suit an atom's neighbours and shape."""
     number, neighbours = skeleton.numbers[atom], skeleton.numbers[skeleton.bonded[atom]]
     states, degree = STATES_BY_ELEMENT[number], len(neighbours)
-    most = 3 * degree
+    least, most = degree, 3 * degree
+    lone_oxygens = (skeleton.bonded[skeleton.bonded[atom]].sum(axis=1) == 1) & (neighbours == 8)
     if number == 7 and degree == 2 and is_bent(skeleton, atom):
         most = 3  # only a straight nitrogen, as in an azide, has four bonds to two neighbours
+    elif number == 7 and degree == 3 and lone_oxygens.sum() > 1:
+        least = 4  # else a nitro group could be drawn as a dianion, and suggest another total charge
     elif states is _LIKE_SULFUR and degree == 2 and 8 not in neighbours:
         most = 3  # else a thiophene could be drawn with two double bonds to its sulfur
     elif states is _LIKE_PHOSPHORUS and degree < 6:
         most = min(most, 5)  # a phosphate's charge is on an oxygen
     elif states is _HEAVY_HALOGEN and degree == 1:
         most = 1
-    return [state for state in states if degree <= state.valence <= most]
+    return [state for state in states if least <= state.valence <= most]
 
 
 def _in_ring(skeleton: Skeleton, pairs: np.ndarray) -> np.ndarray:

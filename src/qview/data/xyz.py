@@ -35,6 +35,8 @@ _QM9_FIELDS = (
 )
 # After its atoms, a QM9 frame has a line each of frequencies, SMILES and InChI.
 _QM9_LAST_LINES = 3
+# ORCA puts this on a line of its own between frames.
+_ORCA_SEPARATOR = ">"
 
 
 def _atoms(count: int, rows: list[str], layout: Layout) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +90,7 @@ def _frame(place: str, frame: list[str]) -> Record:
     count, comment, *rest = (*frame, "")
     if not count.strip().isdecimal():
         return Record(place, fault="it does not start with its number of atoms")
-    words, rows = comment.split(), [row for row in rest if row.strip()]
+    words, rows = comment.split(), [row for row in rest if row.strip() not in ("", _ORCA_SEPARATOR)]
     if len(words) == len(_QM9_FIELDS) and words[0] == "gdb" and len(rows) > _QM9_LAST_LINES:
         smiles = rows[-2].split()[-1]
         build = partial(_from_qm9_frame, int(count), rows[:-_QM9_LAST_LINES], smiles)
