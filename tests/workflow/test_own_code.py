@@ -299,3 +299,9 @@ def test_the_digest_of_code_is_a_stored_value_whatever_the_version_of_python():
     )
     for change in (("1e3", "1000"), ("!r", "!s"), (".2f", ".3f"), (":= 0", ":= False"), ('"x"', '"y"')):
         assert sources_digest({"a.py": VARIED.replace(*change)}) != "ba0e3bd3eccc"
+
+
+def test_a_backbones_options_may_have_any_names(in_tmp):
+    write({"net.py": "Net = dict"})
+    plugins.keep(plugins.gather("net:Net", in_tmp), folder := Path("results/a/runs/b"))
+    assert plugins.build("net:Net", folder, reference=1, result=2) == {"reference": 1, "result": 2}

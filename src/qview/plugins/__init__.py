@@ -67,7 +67,7 @@ def load(reference: str, result: Path) -> Any:
     return found
 
 
-def build(reference: str, result: Path, *arguments: Any, **options: Any) -> Any:
+def build(reference: str, result: Path, /, *arguments: Any, **options: Any) -> Any:
     """An instance of the class that the reference names. Its constructor may import modules too."""
     constructor = load(reference, result)
     with only_kept_modules(_study_folder(result)) if kept_sources(result) else nullcontext():
