@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from qview.arms import ARMS
+from qview.data.bad_records import Skipped
 from qview.errors import QviewError
 from qview.metrics import logits
 from qview.progress import Progress
@@ -19,10 +20,8 @@ from qview.stages.fisher import create_view_store, view_columns
 from qview.tasks import task
 from qview.training.runs import predicted
 
-Skipped = list[tuple[str, str]] | None
 
-
-def _read(study: Path, data: str, file: Path, skipped: Skipped) -> Iterator[Samples]:
+def _read(study: Path, data: str, file: Path, skipped: Skipped | None) -> Iterator[Samples]:
     """A new file, read as the study read its own."""
     settings, result = (
         read_record(study / "data" / data / name) for name in ("settings.json", "result.json")
@@ -30,7 +29,7 @@ def _read(study: Path, data: str, file: Path, skipped: Skipped) -> Iterator[Samp
     return task(settings["kind"]).read_file(file, settings["data"] | result["facts"], skipped)
 
 
-def write_views(study: str | Path, file: str | Path, output: Path, skipped: Skipped = None) -> int:
+def write_views(study: str | Path, file: str | Path, output: Path, skipped: Skipped | None = None) -> int:
     folder = circuit_folder(Path(study))
     circuit, data = shared.load_circuit(folder), read_record(folder / "settings.json")["data"]
     pieces = list(_read(folder.resolve().parents[1], data, Path(file), skipped))
@@ -50,7 +49,7 @@ def _predictions(learner: Any, run: dict[str, Any], samples: Samples) -> np.ndar
 
 
 def predict(
-    study: str | Path, file: str | Path, arms: list[str] | None = None, skipped: Skipped = None
+    study: str | Path, file: str | Path, arms: list[str] | None = None, skipped: Skipped | None = None
 ) -> pd.DataFrame:
     """For each sample and arm, the mean and deviation over seeds, of the target or of class probabilities."""
     study = Path(study)

@@ -47,10 +47,13 @@ def unused_folders(config_file: Path, others: bool = False) -> list[Unused]:
     makers = {folder: Origin.from_record(record, root) for folder, record in records.items()}
     kept = {} if others else _of_other_configs(origin, plan, makers)
     kept |= dict.fromkeys(_behind_summaries(root), "the present tables, report or predictions rest on it")
+    used, cells = plan.folders(), [flattened(cell["config"]) for cell in plan.cells]
     return [
-        Unused(folder, folder_bytes(folder), _whose(makers[folder], record["config"], plan), kept.get(folder))
+        Unused(
+            folder, folder_bytes(folder), _whose(makers[folder], record["config"], cells), kept.get(folder)
+        )
         for folder, record in records.items()
-        if folder not in plan.folders()
+        if folder not in used
     ]
 
 
@@ -125,16 +128,13 @@ def _behind(runs: list[dict[str, Any]], root: Path) -> set[Path]:
     }
 
 
-def _whose(maker: Origin, config: dict[str, Any], plan: Plan) -> str:
+def _whose(maker: Origin, config: dict[str, Any], cells: list[dict[str, Any]]) -> str:
     """The config that made a folder, by its name and by the settings in which it differed from this one."""
     if not config:
         return "made by an earlier release of qview, or copied here"
     then = flattened(config)
     differences = min(
-        (
-            [f"{key}: {value}" for key, value in then.items() if now.get(key) != value]
-            for now in (flattened(cell["config"]) for cell in plan.cells)
-        ),
+        ([f"{key}: {value}" for key, value in then.items() if now.get(key) != value] for now in cells),
         key=len,
     )
     shown = ", ".join(differences[:MOST_DIFFERENCES]) + ", ..." * (len(differences) > MOST_DIFFERENCES)

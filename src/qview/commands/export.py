@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from qview.errors import QviewError
 from qview.exports import write_export
 from qview.planning import Plan
+from qview.planning.origins import Origin
 from qview.stages.shared import open_dataset, require_enough_samples
 from qview.training import checkpoints
 
@@ -15,7 +15,7 @@ from qview.training import checkpoints
 def export(config_file: Path, output: Path) -> int:
     """Write the prepared data, the circuits and the unfinished runs; return the number of runs."""
 
-    plan = Plan(yaml.safe_load(config_file.read_bytes()))
+    plan = Plan(Origin.of([config_file]).read())
     (data, *others), circuits = (
         [plan.jobs[result] for result in plan.results(stage)] for stage in ("prepare", "pretrain")
     )

@@ -113,4 +113,4 @@ def _is_recorded(digest: str, result: Path) -> bool:
     return not settings.exists() or f'"{digest}"' in settings.read_text(encoding="utf-8")
 
 
-__all__ = ["Sources", "build", "gather", "keep", "kept_sources", "load", "require_source"]
+__all__ = ["Sources", "build", "gather", "keep", "load", "require_source"]

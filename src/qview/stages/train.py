@@ -35,7 +35,8 @@ def train(job: Job) -> dict[str, Any]:
     require_enough_samples(options["root"], settings)
     with devices.claim(options["gpu"], options["threads"], options["runs_per_gpu"]) as device:
         circuit = circuit_of(job.path, settings, data.facts["kind"])
-        if circuit is not None and "views" not in options:  # stored views were checked when they were made
+        has_own_circuit = circuit is not None and circuit.trial_angles() is not None
+        if has_own_circuit and "views" not in options:  # stored views were checked when they were made
             circuit.verify(data.first_samples())
         if options.get("views_on_gpu"):
             circuit.to(device)
@@ -56,7 +57,7 @@ def train(job: Job) -> dict[str, Any]:
             log.error(f"ERROR: This run diverged: {error}. Try a lower training.learning_rate.")
             return facts | {"diverged": str(error)}
         witness = None
-        if job.code or (circuit is not None and circuit.trial_angles() is not None):
+        if job.code or has_own_circuit:
             first = data.take(np.array(data.rows("test")[:SAMPLES]))
             witness = witness_of(run.learner, settings, first, predictions)
     if data.facts["problem"] == "binary":
